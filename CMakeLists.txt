@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+
+# -O3 doubles the build time of code that is not hot; the kernels ask for it themselves.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build")
+project(tercel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TERCEL_CUDA "Build the CUDA back end where a toolkit is found" ON)
+option(TERCEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TERCEL_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+
+include(cmake/targets.cmake)
+
+# Each folder depends only on those before it.
+add_subdirectory(src/base)
+add_subdirectory(src/model)
+
+if(TERCEL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+tercel_library(model SOURCES model.cpp PUBLIC tercel_base)
