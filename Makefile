@@ -1,0 +1,65 @@
+# A thin front for the CMake presets. Each target installs the packages that it lacks.
+#
+#   make          build/bin/tercel
+#   make test     the C++ and Python tests
+#   make lint     clang-format, clang-tidy, ruff and mypy
+#   make format   rewrites the sources in the project's style
+#   make asan     the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make tsan     the C++ tests under ThreadSanitizer
+#
+# TERCEL_VENV names a Python environment to use in place of .venv; CMAKE_FLAGS goes to CMake.
+
+TERCEL_VENV ?= .venv
+JOBS ?= $(shell nproc)
+
+PYTHON := $(TERCEL_VENV)/bin/python
+INSTALL := scripts/install-packages packages/build.txt
+CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh')
+
+# $(call build,PRESET,FLAGS)
+build = cmake --preset $(1) $(2) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
+
+.PHONY: all test lint format asan tsan clean python test-build
+.NOTPARALLEL:
+
+all:
+	$(INSTALL)
+	$(call build,release,-DTERCEL_TESTS=OFF)
+
+python:
+	$(INSTALL) packages/test.txt
+	test -x $(PYTHON) || python3 -m venv $(TERCEL_VENV)
+	$(PYTHON) -m pip install --quiet --requirement requirements.txt
+
+test-build: python
+	$(call build,release,-DTERCEL_TESTS=ON)
+
+test: test-build
+	ctest --preset release --parallel $(JOBS)
+	$(PYTHON) -m pytest
+
+lint: test-build
+	$(INSTALL) packages/lint.txt
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	@clang-format-19 --dry-run --Werror $(CXX_FILES)
+	@run-clang-tidy-19 -quiet -j $(JOBS) -p build $(patsubst %,'/%$$',$(filter %.cpp,$(CXX_FILES)))
+
+format: python
+	$(INSTALL) packages/lint.txt
+	$(PYTHON) -m ruff format
+	@clang-format-19 -i $(CXX_FILES)
+
+asan: python
+	$(call build,asan)
+	ctest --preset asan --parallel $(JOBS)
+	TERCEL_BINARY=build-asan/bin/tercel $(PYTHON) -m pytest
+
+tsan:
+	$(INSTALL) packages/test.txt
+	$(call build,tsan)
+	ctest --preset tsan
+
+clean:
+	rm -rf build build-asan build-tsan
