@@ -13,6 +13,7 @@ include(cmake/targets.cmake)
 # Each folder depends only on those before it.
 add_subdirectory(src/base)
 add_subdirectory(src/model)
+add_subdirectory(src/formats)
 
 if(TERCEL_TESTS)
   enable_testing()

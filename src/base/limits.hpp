@@ -11,4 +11,9 @@ inline constexpr int64_t kTensorElements = (int64_t{1} << 31) - 1;
 inline constexpr size_t kNodes = 1'000'000;
 inline constexpr int kNesting = 32;
 
+/// What protobuf can address. Larger models keep their weights as external data.
+inline constexpr size_t kOnnxFileBytes = (size_t{1} << 31) - 1;
+/// The memory for a decoded file, its weights aside.
+inline constexpr size_t kModelStructureBytes = size_t{512} << 20;
+
 }  // namespace tercel::limits
