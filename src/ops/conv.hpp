@@ -1,0 +1,48 @@
+#pragma once
+
+#include "graph/operator.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/window.hpp"
+
+namespace tercel {
+
+/// (input [N,C,H,W], weights [K,C/groups,h,w], bias [K]), with zero padding. Any number of spatial axes.
+struct Conv {
+  Window window;
+  int64_t groups = 1;
+
+  static std::string_view name() { return "Conv"; }
+  [[nodiscard]] std::string attributes() const;
+  [[nodiscard]] Types infer(const Types& inputs) const;
+  void evaluate(const Evaluation& evaluation) const;
+  static int64_t flops(const Types& inputs, const Types& outputs);
+};
+
+/// (input [N,C,H,W], weights [C,K/groups,h,w], bias [K]): input position i adds to output position
+/// `source(i, tap)`. The output has `(H - 1) * stride + reach - pad_before - pad_after` rows; a pad may be negative.
+struct ConvTranspose {
+  Window window;
+  int64_t groups = 1;
+
+  static std::string_view name() { return "ConvTranspose"; }
+  [[nodiscard]] std::string attributes() const;
+  [[nodiscard]] Types infer(const Types& inputs) const;
+  void evaluate(const Evaluation& evaluation) const;
+  static int64_t flops(const Types& inputs, const Types& outputs);
+};
+
+/// (input, weights, bias[, residual]): `after(activation(conv) + residual)`. Only lowering makes it, and only from a
+/// two-dimensional Float32 convolution with constant weights and bias. The residual has the output's shape.
+struct FusedConv {
+  Conv conv;
+  Unary activation;
+  Unary after;  ///< The identity where there is no residual.
+
+  static std::string_view name() { return "FusedConv"; }
+  [[nodiscard]] std::string attributes() const;
+  [[nodiscard]] Types infer(const Types& inputs) const;
+  void evaluate(const Evaluation& evaluation) const;
+  static int64_t flops(const Types& inputs, const Types& outputs);
+};
+
+}  // namespace tercel

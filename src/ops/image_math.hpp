@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "base/host_device.hpp"
+#include "ops/unary_math.hpp"
+#include "tercel/image.hpp"
+
+namespace tercel {
+
+/// How a frame is fitted to the network's input.
+enum class Fit : uint8_t {
+  Stretch,
+  TopLeft,          ///< Scaled to fit, the size truncated: YOLOX.
+  Centre,           ///< Scaled to fit, the size rounded, the odd pixel at the bottom or right: Ultralytics.
+  CentreTruncated,  ///< The same with the size truncated: Darknet.
+  CentreCrop,       ///< Scaled to cover, then cropped: classifiers.
+};
+
+/// Where the scaled frame lies in the network's input, in that input's pixels. A crop starts before zero.
+struct Placement {
+  int left = 0;
+  int top = 0;
+  int width = 0;
+  int height = 0;
+};
+
+/// The network's input.
+struct Canvas {
+  int width = 0;
+  int height = 0;
+  Fit fit = Fit::Stretch;
+  float crop_fraction = 1;  ///< The share of the shorter side that CentreCrop keeps.
+
+  [[nodiscard]] TERCEL_HOST_DEVICE Placement place(const ImageView& image) const {
+    if (fit == Fit::Stretch) return {0, 0, width, height};
+    // The scale is the exact fraction to / from, so that the side which fills the canvas is not rounded short of it.
+    const bool by_width = (int64_t{width} * image.height <= int64_t{height} * image.width) != (fit == Fit::CentreCrop);
+    const auto side = static_cast<float>(by_width ? width : height);
+    const auto to = static_cast<int64_t>(fit == Fit::CentreCrop ? side / crop_fraction : side);
+    const int64_t from = by_width ? image.width : image.height;
+    const int64_t rounding = fit == Fit::Centre ? from / 2 : 0;
+    const auto scaled = [&](int size) { return static_cast<int>(clip<int64_t>((size * to + rounding) / from, 1, INT32_MAX)); };
+    const int w = scaled(image.width);
+    const int h = scaled(image.height);
+    return fit == Fit::TopLeft ? Placement{0, 0, w, h} : Placement{(width - w) / 2, (height - h) / 2, w, h};
+  }
+};
+
+TERCEL_HOST_DEVICE constexpr int bytes_per_pixel(PixelFormat format) {
+  return format == PixelFormat::Grey ? 1 : (format == PixelFormat::Bgr || format == PixelFormat::Rgb ? 3 : 4);
+}
+
+/// The byte of a pixel that holds a colour: 0 for red, 1 for green, 2 for blue.
+TERCEL_HOST_DEVICE constexpr int byte_of_colour(PixelFormat format, int colour) {
+  if (format == PixelFormat::Grey) return 0;
+  return format == PixelFormat::Rgb || format == PixelFormat::Rgba ? colour : 2 - colour;
+}
+
+/// Bilinear sampling with pixel centres at halves, as in OpenCV: (1 - weight) * first + weight * second.
+struct LinearTap {
+  int first = 0;
+  int second = 0;
+  float weight = 0;
+};
+
+TERCEL_HOST_DEVICE inline LinearTap linear_tap(int position, int scaled_size, int source_size) {
+  const float scale = static_cast<float>(source_size) / static_cast<float>(scaled_size);
+  const float source = clip((static_cast<float>(position) + 0.5F) * scale - 0.5F, 0.0F, static_cast<float>(source_size - 1));
+  const int first = static_cast<int>(source);
+  return {first, first + 1 < source_size ? first + 1 : first, source - static_cast<float>(first)};
+}
+
+enum class ChannelOrder : uint8_t { Rgb, Bgr, Grey };
+
+struct ImageConversion {
+  Canvas canvas;
+  ChannelOrder order = ChannelOrder::Rgb;
+  float fill = 0;  ///< The level, from 0 to 255, around the frame.
+  // Channel c is level * scale[c] + offset[c]. Plain arrays, because device code cannot index std::array.
+  float scale[3] = {1, 1, 1};   // NOLINT(*-avoid-c-arrays)
+  float offset[3] = {0, 0, 0};  // NOLINT(*-avoid-c-arrays)
+
+  [[nodiscard]] TERCEL_HOST_DEVICE int channels() const { return order == ChannelOrder::Grey ? 1 : 3; }
+
+  /// The level that one of the frame's pixels has in a channel of the tensor.
+  [[nodiscard]] TERCEL_HOST_DEVICE float level(const ImageView& image, int y, int x, int channel) const {
+    const uint8_t* pixel = image.pixels + y * image.stride + ptrdiff_t{x} * bytes_per_pixel(image.format);
+    const auto colour = [&](int which) { return static_cast<float>(pixel[byte_of_colour(image.format, which)]); };
+    if (order == ChannelOrder::Grey) return 0.299F * colour(0) + 0.587F * colour(1) + 0.114F * colour(2);
+    return colour(order == ChannelOrder::Rgb ? channel : 2 - channel);
+  }
+
+  /// One element of the tensor.
+  [[nodiscard]] TERCEL_HOST_DEVICE float sample(const ImageView& image, const Placement& place, int y, int x,
+                                                int channel) const {
+    float value = fill;
+    if (y >= place.top && y < place.top + place.height && x >= place.left && x < place.left + place.width) {
+      const LinearTap row = linear_tap(y - place.top, place.height, image.height);
+      const LinearTap column = linear_tap(x - place.left, place.width, image.width);
+      const auto along = [&](int source_row) {
+        const float first = level(image, source_row, column.first, channel);
+        return first + column.weight * (level(image, source_row, column.second, channel) - first);
+      };
+      const float upper = along(row.first);
+      value = upper + row.weight * (along(row.second) - upper);
+    }
+    return value * scale[channel] + offset[channel];
+  }
+};
+
+}  // namespace tercel

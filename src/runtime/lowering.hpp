@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/rewrite.hpp"
+
+/// The rewrites from which a back end picks its lowering. Run the first group before the second.
+namespace tercel::lowering {
+
+// Other operators as convolutions.
+
+/// MatMul(x, constant matrix) [+ constant row] -> a 1x1 Conv between views.
+Rule matmul_as_conv();
+/// ConvTranspose with constant weights and stride s -> a Conv with s² times the channels, then one copy.
+Rule transposed_conv_as_conv();
+/// Conv(SpaceToDepth(x)) -> a Conv on x whose window and stride are `block` times as large.
+Rule absorb_space_to_depth();
+/// SpaceToDepth -> Reshape, Transpose, Reshape: one copy.
+Rule space_to_depth_as_copy();
+/// Pad with a constant fill -> Concat with broadcast fills, into which the producer can write.
+Rule pad_as_concat();
+
+// Epilogues.
+
+/// Conv -> FusedConv, which then absorbs an activation, a residual Add and another activation.
+Rule fuse_conv_epilogue();
+/// activation(CostVolume) -> CostVolume.
+Rule fuse_cost_volume_activation();
+
+/// FusedConvs that differ only in their weights, on one input -> one FusedConv and Slices. Run it last.
+Rule merge_sibling_convs();
+
+}  // namespace tercel::lowering

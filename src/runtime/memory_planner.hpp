@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+#include "runtime/schedule.hpp"
+
+namespace tercel {
+
+struct MemoryRules {
+  size_t alignment = 64;
+  /// Steps may run side by side, so space is reused only between those that their predecessors order.
+  bool concurrent = false;
+};
+
+/// Places the arena's buffers and each step's scratch, and sets the arena's size.
+void plan_memory(Schedule& schedule, const MemoryRules& rules);
+
+}  // namespace tercel
