@@ -15,6 +15,7 @@ add_subdirectory(src/base)
 add_subdirectory(src/graph)
 add_subdirectory(src/model)
 add_subdirectory(src/formats)
+add_subdirectory(src/media)
 
 if(TERCEL_TESTS)
   enable_testing()

@@ -1,0 +1,25 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(Threads REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+
+tercel_library(media
+  SOURCES frames.cpp image.cpp jpeg.cpp opencv.cpp orientation.cpp png.cpp
+  PUBLIC tercel_base
+  PRIVATE JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+
+# Debian ships OpenCV's CMake package only with all of OpenCV, so look for the parts that the module needs.
+find_path(OPENCV_INCLUDE_DIR opencv2/dnn.hpp PATH_SUFFIXES opencv4)
+foreach(part core dnn imgcodecs imgproc videoio)
+  find_library(OPENCV_${part}_LIBRARY opencv_${part})
+  list(APPEND opencv_libraries ${OPENCV_${part}_LIBRARY})
+endforeach()
+if("${OPENCV_INCLUDE_DIR};${opencv_libraries}" MATCHES NOTFOUND)
+  message(STATUS "OpenCV was not found: no video, cameras, drawing or baseline")
+  return()
+endif()
+
+add_library(tercel_opencv MODULE opencv/draw.cpp opencv/module.cpp opencv/network.cpp)
+target_include_directories(tercel_opencv SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(tercel_opencv PRIVATE tercel_base ${opencv_libraries})
+set_target_properties(tercel_opencv PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "media/image.hpp"
+
+namespace tercel::media {
+
+struct Source {
+  enum class Kind : uint8_t { Image, Video, Camera, Stream };
+
+  std::string name;  ///< A path or an address.
+  Kind kind = Kind::Image;
+};
+
+bool has_video_extension(const std::filesystem::path& path);
+
+/// Understands files, folders (their images and videos, by name), camera numbers and devices, and stream addresses.
+std::vector<Source> list_sources(const std::vector<std::string>& inputs);
+
+struct Frame {
+  size_t source = 0;  ///< Its place in the list of sources.
+  int64_t index = 0;  ///< Its place in the source.
+  int64_t count = 1;  ///< Of the source's frames; zero if unknown.
+  double rate = 0;    ///< Frames a second; zero for a still image.
+  Image image;
+  std::string error;  ///< If not empty, why there is no image. Nothing more follows from this source.
+};
+
+/// Decodes the sources in order on a thread of its own, a little ahead of the caller.
+/// A camera's frames are dropped when the caller lags, so that each result is about the present.
+class FrameReader {
+ public:
+  explicit FrameReader(std::vector<Source> sources);
+
+  /// Waits for the next frame. Empty at the end.
+  std::optional<Frame> next();
+
+ private:
+  static constexpr size_t kFramesAhead = 2;
+
+  void read_all(const std::stop_token& stop);
+  void read_video(size_t source, const std::stop_token& stop);
+  void offer(Frame frame, const std::stop_token& stop);
+
+  std::vector<Source> sources_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Frame> ready_;
+  bool finished_ = false;
+  std::jthread decoder_;
+};
+
+}  // namespace tercel::media

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <opencv2/core.hpp>
+
+#include "base/fail.hpp"
+#include "media/opencv.hpp"
+
+namespace tercel::media {
+
+/// These two share the pixels.
+cv::Mat to_mat(const Image& image);
+Image to_image(const cv::Mat& bgr);
+
+/// Runs `work`, and turns OpenCV's exceptions into one-line Errors.
+template <typename Work>
+auto translate_errors(Work work) {
+  try {
+    return work();
+  } catch (const cv::Exception& error) {
+    std::string message = error.err;
+    std::ranges::replace(message, '\n', ' ');
+    fail("OpenCV {} failed: {}", CV_VERSION, message);
+  }
+}
+
+void draw_detections(cv::Mat canvas, std::span<const Detection> detections);
+std::unique_ptr<OpenCvNetwork> read_network(const OpenCvModel& model);
+
+}  // namespace tercel::media
