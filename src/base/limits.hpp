@@ -15,5 +15,8 @@ inline constexpr int kNesting = 32;
 inline constexpr size_t kOnnxFileBytes = (size_t{1} << 31) - 1;
 /// The memory for a decoded file, its weights aside.
 inline constexpr size_t kModelStructureBytes = size_t{512} << 20;
+/// The text of a Darknet .cfg or a Keras configuration, and the layers in it.
+inline constexpr size_t kDescriptionBytes = size_t{16} << 20;
+inline constexpr size_t kLayers = 100'000;
 
 }  // namespace tercel::limits

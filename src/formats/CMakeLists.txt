@@ -1,3 +1,4 @@
+find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -8,9 +9,11 @@ add_custom_command(
   DEPENDS onnx/schema.proto)
 
 tercel_library(formats
-  SOURCES npy.cpp order_nodes.cpp read_model.cpp stored_tensor.cpp transposed.cpp
+  SOURCES model_builder.cpp npy.cpp order_nodes.cpp read_model.cpp stored_tensor.cpp transposed.cpp
+          darknet/activations.cpp darknet/cfg.cpp darknet/layers.cpp darknet/read.cpp darknet/weighted_layers.cpp
+          darknet/weights.cpp
           onnx/decode.cpp onnx/functions.cpp onnx/read.cpp onnx/tensor_reader.cpp
           ${generated}/formats/onnx/schema.pb.cc
   PUBLIC tercel_model
-  PRIVATE protobuf::libprotobuf-lite)
+  PRIVATE nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
 target_include_directories(tercel_formats SYSTEM PRIVATE ${generated})

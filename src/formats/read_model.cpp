@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "formats/darknet/darknet.hpp"
 #include "formats/onnx/onnx.hpp"
 
 namespace tercel {
@@ -38,6 +39,13 @@ std::string_view advice_for(std::string_view extension) {
   return "a model's name must end in .onnx, .cfg (Darknet), .h5 or .keras (Keras), or .tercel";
 }
 
+FileBytes darknet_weights(const fs::path& cfg, const ReadOptions& options) {
+  if (!options.weights.empty()) return map_file(options.weights);
+  const fs::path beside = fs::path(cfg).replace_extension(".weights");
+  require(fs::exists(beside), "there is no {} beside it; name the weights with --weights", beside.filename().string());
+  return map_file(beside);
+}
+
 }  // namespace
 
 Model read_model(const fs::path& path, const ReadOptions& options) {
@@ -50,6 +58,7 @@ Model read_model(const fs::path& path, const ReadOptions& options) {
             "this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
     require(options.weights.empty() || extension == ".cfg", "only a Darknet .cfg takes separate weights");
     if (extension == ".onnx") return read_onnx(file.bytes, path);
+    if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options));
     fail("{}", advice_for(extension));
   });
 }
