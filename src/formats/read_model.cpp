@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "formats/darknet/darknet.hpp"
+#include "formats/engine_file/engine_file.hpp"
 #include "formats/onnx/onnx.hpp"
 
 namespace tercel {
@@ -59,6 +60,7 @@ Model read_model(const fs::path& path, const ReadOptions& options) {
     require(options.weights.empty() || extension == ".cfg", "only a Darknet .cfg takes separate weights");
     if (extension == ".onnx") return read_onnx(file.bytes, path);
     if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options));
+    if (extension == ".tercel") return read_engine_file(file);
     fail("{}", advice_for(extension));
   });
 }
