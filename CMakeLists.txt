@@ -13,6 +13,7 @@ include(cmake/targets.cmake)
 # Each folder depends only on those before it.
 add_subdirectory(src/base)
 add_subdirectory(src/graph)
+add_subdirectory(src/ops)
 add_subdirectory(src/model)
 add_subdirectory(src/formats)
 add_subdirectory(src/media)

@@ -6,12 +6,9 @@
 #include <vector>
 
 #include "model/model.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/partition.hpp"
 
 namespace tercel {
-
-/// The back ends on which a program runs, in order of preference. The last accepts every node.
-using Backends = std::vector<std::shared_ptr<const Backend>>;
 
 /// How a run was compiled, for `inspect` and `bench --layers`.
 struct Report {

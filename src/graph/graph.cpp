@@ -55,7 +55,13 @@ Values Graph::add_node(std::shared_ptr<const Operator> op, Values inputs) {
     return outputs;
   }
 
-  for (TensorType& type : op->infer(types_of(inputs))) outputs.push_back(&new_value(std::move(type)));
+  Types types = op->infer(types_of(inputs));
+  if (std::ranges::all_of(types, [](const TensorType& type) { return type.size() == 0; })) {
+    for (const TensorType& type : types) outputs.push_back(constant(Tensor(type.type, type.shape)));
+    return outputs;
+  }
+
+  for (TensorType& type : types) outputs.push_back(&new_value(std::move(type)));
   nodes_.push_back(std::make_unique<Node>(Node{nodes_.size(), name_, std::move(op), std::move(inputs), outputs}));
   const Node* node = order_.emplace_back(nodes_.back().get());
   for (const Value* input : node->inputs) edit(input).users.insert(node);

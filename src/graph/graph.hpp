@@ -69,7 +69,7 @@ class Graph {
   /// Equal small constants are one value.
   const Value* constant(Tensor tensor);
 
-  /// Checks the operands and appends a node. If they are all constants, so are the results, and no node is added.
+  /// Checks the operands and appends a node. Results that are empty, or follow from constants, are constants.
   Values add_node(std::shared_ptr<const Operator> op, Values inputs);
   /// The same, for an operator with one output.
   template <Primitive Op>

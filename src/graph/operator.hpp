@@ -38,8 +38,8 @@ struct Evaluation {
 };
 
 /// An operator is a struct of typed attributes with a name, a shape rule that throws for operands it cannot take, and
-/// a plain evaluation. Equal attributes() must mean equal behaviour. It may add `int64_t flops(inputs, outputs)`, and
-/// declares `kReadsFrame` if its result depends on the Frame.
+/// a plain evaluation. It may add `int64_t flops(inputs, outputs)`. If it declares `kReadsFrame`, it is never folded or
+/// merged with another; otherwise equal attributes() must mean equal behaviour.
 template <typename Op>
 concept Primitive = requires(const Op& op, const Types& inputs, const Evaluation& evaluation) {
   { op.name() } -> std::convertible_to<std::string_view>;

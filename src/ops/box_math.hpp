@@ -52,6 +52,7 @@ struct HeadCoding {
   int score_column = 4;  ///< The first of `classes` columns.
   int classes = 1;
   Squash class_squash = Squash::None;
+  bool best_class_only = false;  ///< A box's only candidate is the first of its top classes.
   int label_column = -1;  ///< Where the model has chosen each box's class, and `classes` is 1; otherwise -1.
 
   template <typename Field>
@@ -85,14 +86,19 @@ struct HeadCoding {
     float factor = objectness(field);
     // A class's share is at most 1, so most boxes end here.
     if (!(factor > threshold)) return;
+    int best = 0;
     float peak = field(score_column);
+    if (best_class_only || class_squash == Squash::Softmax) {
+      for (int c = 1; c < classes; ++c) {
+        if (field(score_column + c) > peak) peak = field(score_column + (best = c));
+      }
+    }
     if (class_squash == Squash::Softmax) {
-      for (int c = 1; c < classes; ++c) peak = std::fmax(peak, field(score_column + c));
       float total = 0;
       for (int c = 0; c < classes; ++c) total += std::exp(field(score_column + c) - peak);
       factor /= total;
     }
-    for (int c = 0; c < classes; ++c) {
+    for (int c = best_class_only ? best : 0; c < (best_class_only ? best + 1 : classes); ++c) {
       const float raw = field(score_column + c);
       const float share = class_squash == Squash::None      ? raw
                           : class_squash == Squash::Sigmoid ? sigmoid(raw)

@@ -18,7 +18,7 @@ struct Unary {
 
   [[nodiscard]] std::string_view name() const;
   [[nodiscard]] std::string attributes() const;
-  [[nodiscard]] Types infer(const Types& inputs) const;
+  static Types infer(const Types& inputs);
   void evaluate(const Evaluation& evaluation) const;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/operator.hpp"
+#include "graph/strided.hpp"
 
 namespace tercel {
 
@@ -35,6 +36,10 @@ struct Pad {
 struct SpaceToDepth {
   int64_t block = 2;
   bool columns_first = false;
+
+  /// The operator is a Reshape to blocked(), a Transpose by permutation(), and a Reshape.
+  [[nodiscard]] Shape blocked(const Shape& input) const;
+  [[nodiscard]] Axes permutation() const;
 
   static std::string_view name() { return "SpaceToDepth"; }
   [[nodiscard]] std::string attributes() const;

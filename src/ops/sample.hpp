@@ -15,7 +15,7 @@ struct GridSample {
 
   static std::string_view name() { return "GridSample"; }
   [[nodiscard]] std::string attributes() const;
-  [[nodiscard]] Types infer(const Types& inputs) const;
+  static Types infer(const Types& inputs);
   void evaluate(const Evaluation& evaluation) const;
 };
 
@@ -27,7 +27,7 @@ struct Warp {
 
   static std::string_view name() { return "Warp"; }
   [[nodiscard]] std::string attributes() const;
-  [[nodiscard]] Types infer(const Types& inputs) const;
+  static Types infer(const Types& inputs);
   void evaluate(const Evaluation& evaluation) const;
 };
 

@@ -18,7 +18,7 @@ struct Reshape {
   static std::string_view name() { return "Reshape"; }
   [[nodiscard]] std::string attributes() const;
   [[nodiscard]] Types infer(const Types& inputs) const;
-  void evaluate(const Evaluation& evaluation) const;
+  static void evaluate(const Evaluation& evaluation);
 };
 
 /// Output axis i is input axis permutation[i].

@@ -34,4 +34,14 @@ Shape slide(const Window& window, const Shape& input, int64_t channels);
 Shape sizes_of(const Window& window);
 std::string to_string(const Window& window);
 
+/// Consecutive places of a window along the last axis, at all of which one tap falls inside the image.
+struct TapRun {
+  int64_t place = 0;  ///< The first of them, row-major among all places.
+  int64_t pixel = 0;  ///< What the tap reads there, row-major in the image; each next place is one stride further.
+  int64_t count = 0;
+};
+
+/// The runs of each tap, the taps in row-major order. `image` and `places` are [N, C, spatial axes...].
+std::vector<std::vector<TapRun>> tap_runs(const Window& window, const Shape& image, const Shape& places);
+
 }  // namespace tercel

@@ -40,6 +40,7 @@ struct View : Strided {
 enum class Stage : uint8_t { Upload, Preprocess, Network, Postprocess, Download };
 inline constexpr size_t kStageCount = 5;
 std::string_view name_of(Stage stage);
+Stage stage_of(const Node& node);
 
 /// One kernel's work. It never writes outside its views, and they never overlap what it reads.
 struct Step {

@@ -1,0 +1,2 @@
+tercel_library(runtime SOURCES as_conv.cpp as_copy.cpp epilogue.cpp memory_planner.cpp partition.cpp schedule.cpp
+               PUBLIC tercel_ops)
