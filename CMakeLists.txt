@@ -16,6 +16,8 @@ add_subdirectory(src/graph)
 add_subdirectory(src/ops)
 add_subdirectory(src/model)
 add_subdirectory(src/formats)
+add_subdirectory(src/runtime)
+add_subdirectory(src/backends/reference)
 add_subdirectory(src/media)
 
 if(TERCEL_TESTS)

@@ -23,7 +23,8 @@ struct CustomOperator {
   std::function<void(std::span<const Tensor> inputs, std::span<Tensor> outputs, const Attributes&)> run_cpu;
   /// Optional. The tensors are in device memory, and `stream` is the cudaStream_t on which to launch. It is called
   /// while a CUDA graph is captured, so it may only enqueue work. Without it the node runs on the CPU.
-  std::function<void(std::span<const Tensor> inputs, std::span<Tensor> outputs, const Attributes&, void* stream)> run_cuda;
+  std::function<void(std::span<const Tensor> inputs, std::span<Tensor> outputs, const Attributes&, void* stream)>
+      run_cuda;
 };
 
 /// Makes "domain.Type" available to engines built from now on. Throws if the name is taken.

@@ -4,7 +4,9 @@
 
 namespace tercel {
 
-std::string to_string(const TensorType& type) { return fmt::format("{} {}", name_of(type.type), to_string(type.shape)); }
+std::string to_string(const TensorType& type) {
+  return fmt::format("{} {}", name_of(type.type), to_string(type.shape));
+}
 
 std::vector<Tensor> Operator::apply(std::span<const Tensor> inputs, const Frame& frame) const {
   Types types;

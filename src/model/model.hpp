@@ -23,9 +23,9 @@ struct Model {
                                  std::vector<std::string>, std::shared_ptr<const Body>>;
 
   struct Node {
-    std::string name;  ///< May be empty, and need not be unique.
-    std::string type;  ///< "Conv", or "com.example.Scale" outside ONNX's default domain.
-    int opset = 0;     ///< The version of the operator set that gives the type its meaning.
+    std::string name;                  ///< May be empty, and need not be unique.
+    std::string type;                  ///< "Conv", or "com.example.Scale" outside ONNX's default domain.
+    int opset = 0;                     ///< The version of the operator set that gives the type its meaning.
     std::vector<std::string> inputs;   ///< An empty name is an optional input left out.
     std::vector<std::string> outputs;  ///< An empty name is an optional output that nobody wants.
     std::map<std::string, Attribute, std::less<>> attributes;

@@ -53,7 +53,7 @@ struct HeadCoding {
   int classes = 1;
   Squash class_squash = Squash::None;
   bool best_class_only = false;  ///< A box's only candidate is the first of its top classes.
-  int label_column = -1;  ///< Where the model has chosen each box's class, and `classes` is 1; otherwise -1.
+  int label_column = -1;         ///< Where the model has chosen each box's class, and `classes` is 1; otherwise -1.
 
   template <typename Field>
   [[nodiscard]] TERCEL_HOST_DEVICE Box box(Field field, int anchor, int row, int column) const {
@@ -128,7 +128,8 @@ struct BoxSelection {
   bool clip_to_frame = true;
 
   /// Whether one of two boxes, in the network's pixels, suppresses the other.
-  [[nodiscard]] TERCEL_HOST_DEVICE bool suppresses(const Box& a, const Box& b, float iou, const Placement& place) const {
+  [[nodiscard]] TERCEL_HOST_DEVICE bool suppresses(const Box& a, const Box& b, float iou,
+                                                   const Placement& place) const {
     if (overlap == Overlap::None) return false;
     const auto area = [](const Box& box) { return (box.right - box.left) * (box.bottom - box.top); };
     const auto least = [](float x, float y) { return x < y ? x : y; };
@@ -156,7 +157,8 @@ struct BoxSelection {
       return clip_to_frame ? clip(mapped, 0.0F, size) : mapped;
     };
     return {map(box.left, place.left, place.width, image.width), map(box.top, place.top, place.height, image.height),
-            map(box.right, place.left, place.width, image.width), map(box.bottom, place.top, place.height, image.height)};
+            map(box.right, place.left, place.width, image.width),
+            map(box.bottom, place.top, place.height, image.height)};
   }
 };
 

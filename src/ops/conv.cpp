@@ -52,7 +52,9 @@ void convolve(const Evaluation& evaluation, const Window& window, int64_t groups
     for (int64_t c = 0; c < channels; ++c) {
       const int64_t channel = filter / filters * channels + c;
       const double* x = input.data() + (plane / out[1] * in[1] + channel) * in_pixels;
-      const double* weight = weights.data() + (kTransposed ? channel * filters + filter % filters : filter * channels + c) * std::ssize(taps);
+      const double* weight =
+          weights.data() +
+          (kTransposed ? channel * filters + filter % filters : filter * channels + c) * std::ssize(taps);
       for (const std::vector<TapRun>& runs : taps) {
         const double w = *weight++;
         for (const auto [place, pixel, count] : runs) {

@@ -43,6 +43,8 @@ void CostVolume::evaluate(const Evaluation& evaluation) const {
   activation.evaluate({evaluation.outputs, evaluation.outputs});
 }
 
-int64_t CostVolume::flops(const Types& inputs, const Types& outputs) { return 2 * outputs[0].size() * inputs[0].shape[1]; }
+int64_t CostVolume::flops(const Types& inputs, const Types& outputs) {
+  return 2 * outputs[0].size() * inputs[0].shape[1];
+}
 
 }  // namespace tercel

@@ -35,7 +35,8 @@ const CustomOperator* find_custom_operator(const std::string& type) {
 std::string Custom::attributes() const {
   std::string text;
   for (const auto& [key, value] : settings) {
-    text += fmt::format("{} {} #{:x} ", key, to_string(type_of(value)), fingerprint(std::span(value.data(), value.byte_size())));
+    text += fmt::format("{} {} #{:x} ", key, to_string(type_of(value)),
+                        fingerprint(std::span(value.data(), value.byte_size())));
   }
   return text;
 }

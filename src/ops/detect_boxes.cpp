@@ -13,9 +13,10 @@ void check_head(const HeadCoding& head, const TensorType& input) {
   expect_rank(input, 4);
   const int64_t fields = input.shape[3];
   const bool uses_anchors = head.coding == BoxCoding::GridExp || head.coding == BoxCoding::GridSquared;
-  if (input.type != DataType::Float32 || (uses_anchors && input.shape[0] > HeadCoding::kMaxAnchors) || head.classes < 1 ||
-      std::min(head.box_column, head.score_column) < 0 ||
-      std::max({head.box_column + 3, head.objectness_column, head.score_column + head.classes - 1, head.label_column}) >= fields) {
+  if (input.type != DataType::Float32 || (uses_anchors && input.shape[0] > HeadCoding::kMaxAnchors) ||
+      head.classes < 1 || std::min(head.box_column, head.score_column) < 0 ||
+      std::max({head.box_column + 3, head.objectness_column, head.score_column + head.classes - 1,
+                head.label_column}) >= fields) {
     fail("a head of {} classes does not fit {}", head.classes, to_string(input));
   }
 }

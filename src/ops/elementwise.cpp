@@ -36,9 +36,10 @@ Shape broadcast_shape(const Types& operands) {
 
 std::string_view Unary::name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"Identity", "Relu", "LeakyRelu", "Clip", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh", "Silu",
-       "Mish", "Gelu", "GeluTanh", "Elu", "Softplus", "Abs", "Neg", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp",
-       "Log", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"});
+      {"Identity", "Relu",  "LeakyRelu", "Clip", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh", "Silu",
+       "Mish",     "Gelu",  "GeluTanh",  "Elu",  "Softplus",    "Abs",       "Neg",     "Sign", "Floor",
+       "Ceil",     "Round", "Sqrt",      "Exp",  "Log",         "Erf",       "Sin",     "Cos",  "Tan",
+       "Asin",     "Acos",  "Atan",      "Sinh", "Cosh",        "Asinh",     "Acosh",   "Atanh"});
   static_assert(kNames.size() == static_cast<size_t>(UnaryKind::Atanh) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }
@@ -84,8 +85,9 @@ int64_t integer_binary(BinaryKind kind, int64_t a, int64_t b, bool is_unsigned) 
 }
 
 std::string_view Binary::name() const {
-  static constexpr auto kNames = std::to_array<std::string_view>({"Add", "Sub", "Mul", "Div", "Min", "Max", "Pow",
-      "Remainder", "Equal", "Less", "LessOrEqual", "And", "Or", "Xor", "ShiftLeft", "ShiftRight"});
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"Add", "Sub", "Mul", "Div", "Min", "Max", "Pow", "Remainder", "Equal", "Less",
+                                       "LessOrEqual", "And", "Or", "Xor", "ShiftLeft", "ShiftRight"});
   static_assert(kNames.size() == static_cast<size_t>(BinaryKind::ShiftRight) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }

@@ -73,7 +73,8 @@ Expr Expr::move_axis(size_t from, size_t to) const {
 
 Expr Expr::slice(size_t index, int64_t start, int64_t count, int64_t step) const {
   expect_axis(*value_, index);
-  return start == 0 && step == 1 && count == shape()[index] ? *this : apply(Slice::along(shape(), index, start, count, step));
+  return start == 0 && step == 1 && count == shape()[index] ? *this
+                                                            : apply(Slice::along(shape(), index, start, count, step));
 }
 
 Expr Expr::reverse(size_t index) const { return slice(index, dim(index) - 1, dim(index), -1); }

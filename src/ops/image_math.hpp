@@ -41,7 +41,9 @@ struct Canvas {
     const auto to = static_cast<int64_t>(fit == Fit::CentreCrop ? side / crop_fraction : side);
     const int64_t from = by_width ? image.width : image.height;
     const int64_t rounding = fit == Fit::Centre ? from / 2 : 0;
-    const auto scaled = [&](int size) { return static_cast<int>(clip<int64_t>((size * to + rounding) / from, 1, INT32_MAX)); };
+    const auto scaled = [&](int size) {
+      return static_cast<int>(clip<int64_t>((size * to + rounding) / from, 1, INT32_MAX));
+    };
     const int w = scaled(image.width);
     const int h = scaled(image.height);
     return fit == Fit::TopLeft ? Placement{0, 0, w, h} : Placement{(width - w) / 2, (height - h) / 2, w, h};
@@ -67,7 +69,8 @@ struct LinearTap {
 
 TERCEL_HOST_DEVICE inline LinearTap linear_tap(int position, int scaled_size, int source_size) {
   const float scale = static_cast<float>(source_size) / static_cast<float>(scaled_size);
-  const float source = clip((static_cast<float>(position) + 0.5F) * scale - 0.5F, 0.0F, static_cast<float>(source_size - 1));
+  const float source =
+      clip((static_cast<float>(position) + 0.5F) * scale - 0.5F, 0.0F, static_cast<float>(source_size - 1));
   const int first = static_cast<int>(source);
   return {first, first + 1 < source_size ? first + 1 : first, source - static_cast<float>(first)};
 }

@@ -133,7 +133,9 @@ void ScatterElements::evaluate(const Evaluation& evaluation) const {
   }
 }
 
-std::string TopK::attributes() const { return fmt::format("{} {} on axis {}", count, largest ? "largest" : "smallest", axis); }
+std::string TopK::attributes() const {
+  return fmt::format("{} {} on axis {}", count, largest ? "largest" : "smallest", axis);
+}
 
 Types TopK::infer(const Types& inputs) const {
   expect_axis(only(inputs), axis);
@@ -145,7 +147,9 @@ Types TopK::infer(const Types& inputs) const {
 
 void TopK::evaluate(const Evaluation& evaluation) const {
   const DataType type = evaluation.inputs[0].type();
-  const auto rank = is_float(type) ? rank_lines<double> : is_unsigned(type) ? rank_lines<uint64_t> : rank_lines<int64_t>;
+  const auto rank = is_float(type)      ? rank_lines<double>
+                    : is_unsigned(type) ? rank_lines<uint64_t>
+                                        : rank_lines<int64_t>;
   rank(*this, evaluation.inputs[0], evaluation.outputs[0]);
 }
 

@@ -77,7 +77,9 @@ void MatMul::evaluate(const Evaluation& evaluation) {
   (is_float(output.type()) ? multiply<double> : multiply<uint64_t>)(evaluation.inputs[0], evaluation.inputs[1], output);
 }
 
-int64_t MatMul::flops(const Types& inputs, const Types& outputs) { return 2 * outputs[0].size() * inputs[0].shape.back(); }
+int64_t MatMul::flops(const Types& inputs, const Types& outputs) {
+  return 2 * outputs[0].size() * inputs[0].shape.back();
+}
 
 Types Determinant::infer(const Types& inputs) {
   const auto& [type, shape] = only(inputs);

@@ -91,7 +91,9 @@ Shape SpaceToDepth::blocked(const Shape& input) const {
 
 Axes SpaceToDepth::permutation() const { return columns_first ? Axes{0, 5, 3, 1, 2, 4} : Axes{0, 3, 5, 1, 2, 4}; }
 
-std::string SpaceToDepth::attributes() const { return fmt::format("{}{}", block, columns_first ? " columns first" : ""); }
+std::string SpaceToDepth::attributes() const {
+  return fmt::format("{}{}", block, columns_first ? " columns first" : "");
+}
 
 Types SpaceToDepth::infer(const Types& inputs) const {
   const auto& [type, shape] = only(inputs);

@@ -62,7 +62,8 @@ void Pool::evaluate(const Evaluation& evaluation) const {
   const std::vector<double> input = values_of<double>(evaluation.inputs[0]);
   const BinaryKind join = kind == PoolKind::Max ? BinaryKind::Max : BinaryKind::Add;
   std::vector<double> pooled(output.size(), kind == PoolKind::Max ? -std::numeric_limits<double>::infinity() : 0);
-  for_each_tap(window, in, output.shape(), [&](int64_t to, int64_t from) { pooled[to] = binary(join, pooled[to], input[from]); });
+  for_each_tap(window, in, output.shape(),
+               [&](int64_t to, int64_t from) { pooled[to] = binary(join, pooled[to], input[from]); });
   if (kind == PoolKind::Average) {
     auto sum = pooled.begin();
     for_each_index(output.shape(), [&](const auto& index) {

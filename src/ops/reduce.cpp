@@ -26,7 +26,10 @@ void in_own_domain(const Evaluation& evaluation, Work work) {
 /// What a reduction over no elements gives.
 Tensor identity_of(ReduceKind kind, DataType type) {
   const auto [least, greatest] = range_of(type);
-  const double value = kind == ReduceKind::Max ? least : kind == ReduceKind::Min ? greatest : kind == ReduceKind::Product ? 1 : 0;
+  const double value = kind == ReduceKind::Max       ? least
+                       : kind == ReduceKind::Min     ? greatest
+                       : kind == ReduceKind::Product ? 1
+                                                     : 0;
   return make_tensor({}, std::vector{value}, type);
 }
 
@@ -51,8 +54,9 @@ void Reduce::evaluate(const Evaluation& evaluation) const {
   const Tensor& input = evaluation.inputs[0];
   const Tensor& output = evaluation.outputs[0];
   const Strided targets = Strided::row_major(output.shape()).broadcast_to(input.shape());
-  const BinaryKind join = std::array{BinaryKind::Add, BinaryKind::Add, BinaryKind::Max, BinaryKind::Min, BinaryKind::Mul}
-                              .at(static_cast<size_t>(kind));
+  const BinaryKind join =
+      std::array{BinaryKind::Add, BinaryKind::Add, BinaryKind::Max, BinaryKind::Min, BinaryKind::Mul}.at(
+          static_cast<size_t>(kind));
   in_own_domain(evaluation, [&]<typename T>(const std::vector<T>& values, auto combine) {
     std::vector<T> results(output.size(), values_of<T>(identity_of(kind, input.type())).front());
     auto value = values.begin();

@@ -43,7 +43,8 @@ double cubic_weight(double distance, double a) {
 
 std::string Resize::attributes() const {
   const auto describe = [](const Taps& taps) {
-    return fmt::format("{} by {} taps #{:x}", taps.output_size(), taps.count, fingerprint(taps.sources) * 3 + fingerprint(taps.weights));
+    return fmt::format("{} by {} taps #{:x}", taps.output_size(), taps.count,
+                       fingerprint(taps.sources) * 3 + fingerprint(taps.weights));
   };
   return fmt::format("rows {}, columns {}", describe(rows), describe(columns));
 }

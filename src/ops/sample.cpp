@@ -16,7 +16,11 @@ using Term = std::pair<int64_t, double>;
 class Sampler {
  public:
   Sampler(const GridSample& mode, const Tensor& images, const Shape& output)
-      : mode_(mode), shape_(images.shape()), in_(shape_, 1), out_(output, 1), input_(values_of<double>(images)),
+      : mode_(mode),
+        shape_(images.shape()),
+        in_(shape_, 1),
+        out_(output, 1),
+        input_(values_of<double>(images)),
         output_(element_count(output)) {}
 
   /// Fills every channel of one of the outputs' pixels. `point` has a coordinate per spatial axis, in their order.
@@ -25,7 +29,8 @@ class Sampler {
     for (size_t axis = 0; axis < point.size(); ++axis) {
       std::vector<Term> extended;
       for (const auto& [position, weight] : axis_terms(point[axis], shape_[axis + 2])) {
-        for (const Term& term : terms) extended.emplace_back(term.first * shape_[axis + 2] + position, term.second * weight);
+        for (const Term& term : terms)
+          extended.emplace_back(term.first * shape_[axis + 2] + position, term.second * weight);
       }
       terms = std::move(extended);
     }
@@ -56,10 +61,12 @@ class Sampler {
     if (std::isnan(x)) return {{0, x}};
     std::vector<Term> terms;
     const auto add = [&](double position, double weight) {
-      if (position >= 0 && position < static_cast<double>(size)) terms.emplace_back(static_cast<int64_t>(position), weight);
+      if (position >= 0 && position < static_cast<double>(size))
+        terms.emplace_back(static_cast<int64_t>(position), weight);
     };
     if (mode_.interpolation == Interpolation::Cubic) {
-      for (const double tap : {-1, 0, 1, 2}) add(confine(std::floor(x) + tap, size), cubic_weight(x - std::floor(x) - tap, -0.75));
+      for (const double tap : {-1, 0, 1, 2})
+        add(confine(std::floor(x) + tap, size), cubic_weight(x - std::floor(x) - tap, -0.75));
       return terms;
     }
     x = confine(x, size);
@@ -83,7 +90,8 @@ class Sampler {
 }  // namespace
 
 std::string GridSample::attributes() const {
-  return fmt::format("mode {} outside {} aligned {}", static_cast<int>(interpolation), static_cast<int>(outside), align_corners);
+  return fmt::format("mode {} outside {} aligned {}", static_cast<int>(interpolation), static_cast<int>(outside),
+                     align_corners);
 }
 
 Types GridSample::infer(const Types& inputs) {

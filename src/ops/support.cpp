@@ -40,11 +40,13 @@ void store(Tensor& output, const std::vector<int64_t>& values) {
 }
 
 Tensor broadcast(const Tensor& tensor, const Shape& shape) {
-  return tensor.shape() == shape ? tensor : gather_elements(tensor, Strided::row_major(tensor.shape()).broadcast_to(shape));
+  return tensor.shape() == shape ? tensor
+                                 : gather_elements(tensor, Strided::row_major(tensor.shape()).broadcast_to(shape));
 }
 
 AroundAxis::AroundAxis(const Shape& shape, size_t first, size_t end) {
-  for (size_t axis = 0; axis < shape.size(); ++axis) (axis < first ? outer : axis < end ? length : inner) *= shape[axis];
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    (axis < first ? outer : axis < end ? length : inner) *= shape[axis];
 }
 
 }  // namespace tercel

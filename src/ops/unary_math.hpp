@@ -80,7 +80,8 @@ TERCEL_HOST_DEVICE Real unary(UnaryKind kind, Real alpha, Real beta, Real x) {
     case UnaryKind::Silu: return x * sigmoid(x);
     case UnaryKind::Mish: return x * std::tanh(softplus(x));
     case UnaryKind::Gelu: return x / 2 * (1 + std::erf(x / std::sqrt(Real{2})));
-    case UnaryKind::GeluTanh: return x / 2 * (1 + std::tanh(Real(0.7978845608028654) * x * (1 + Real(0.044715) * x * x)));
+    case UnaryKind::GeluTanh:
+      return x / 2 * (1 + std::tanh(Real(0.7978845608028654) * x * (1 + Real(0.044715) * x * x)));
     case UnaryKind::Elu: return x < 0 ? alpha * std::expm1(x) : x;
     case UnaryKind::Softplus: return softplus(x);
     case UnaryKind::Abs: return std::abs(x);

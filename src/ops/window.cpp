@@ -72,7 +72,8 @@ std::vector<std::vector<TapRun>> tap_runs(const Window& window, const Shape& ima
         image_row = image_row * image[axis + 2] + position;
       }
       if (inside) {
-        runs.back().push_back({row * places.back() + first, image_row * image.back() + last.source(first, tap.back()), end - first});
+        runs.back().push_back(
+            {row * places.back() + first, image_row * image.back() + last.source(first, tap.back()), end - first});
       }
       ++row;
     });

@@ -55,7 +55,8 @@ Patch lower_matmul(Graph& graph, const Node& node) {
 Patch lower_transposed_conv(Graph& graph, const Node& node) {
   const auto* op = node.as<ConvTranspose>();
   if (op == nullptr || op->window.size() != 2 || !node.inputs[1]->constant || !node.inputs[2]->constant ||
-      std::ranges::any_of(op->window, [](const WindowAxis& axis) { return axis.dilation != 1 || axis.pad_before < 0; })) {
+      std::ranges::any_of(op->window,
+                          [](const WindowAxis& axis) { return axis.dilation != 1 || axis.pad_before < 0; })) {
     return {};
   }
   const Expr x(graph, node.inputs[0]);
@@ -68,7 +69,8 @@ Patch lower_transposed_conv(Graph& graph, const Node& node) {
     const int64_t taps = ceil_div(given.size, given.stride);
     const int64_t first = std::min(given.pad_before / given.stride, taps - 1);
     const int64_t end = ceil_div(given.pad_before + shape[axis], given.stride);
-    window.push_back({.size = taps, .pad_before = taps - 1 - first, .pad_after = std::max<int64_t>(end - x.shape()[axis], 0)});
+    window.push_back(
+        {.size = taps, .pad_before = taps - 1 - first, .pad_after = std::max<int64_t>(end - x.shape()[axis], 0)});
     skipped.push_back(given.pad_before - first * given.stride);
     weights = weights.pad(axis, 0, taps * given.stride - given.size);
   }
@@ -79,12 +81,17 @@ Patch lower_transposed_conv(Graph& graph, const Node& node) {
   const int64_t filters = shape[1] / groups;
 
   // The filters are ordered (group, row phase, column phase, filter).
-  weights = weights.reshape({groups, channels, filters, window[0].size, down, window[1].size, across}).reverse(3).reverse(5)
-                .transpose({0, 4, 6, 2, 1, 3, 5}).reshape({down * across * shape[1], channels, window[0].size, window[1].size});
-  const Expr bias = Expr(graph, node.inputs[2]).reshape({groups, 1, filters}).broadcast({groups, down * across, filters});
+  weights = weights.reshape({groups, channels, filters, window[0].size, down, window[1].size, across})
+                .reverse(3)
+                .reverse(5)
+                .transpose({0, 4, 6, 2, 1, 3, 5})
+                .reshape({down * across * shape[1], channels, window[0].size, window[1].size});
+  const Expr bias =
+      Expr(graph, node.inputs[2]).reshape({groups, 1, filters}).broadcast({groups, down * across, filters});
   const Expr phases = x.apply(Conv{window, groups}, weights, bias.reshape({bias->size()}));
   const Expr y = phases.reshape({shape[0], groups, down, across, filters, phases.dim(2), phases.dim(3)})
-                     .transpose({0, 1, 4, 5, 2, 6, 3}).reshape({shape[0], shape[1], phases.dim(2) * down, phases.dim(3) * across});
+                     .transpose({0, 1, 4, 5, 2, 6, 3})
+                     .reshape({shape[0], shape[1], phases.dim(2) * down, phases.dim(3) * across});
   return replace(node, y.slice(2, skipped[0], shape[2]).slice(3, skipped[1], shape[3]));
 }
 
@@ -100,7 +107,8 @@ Patch absorb(Graph& graph, const Node& node) {
   const Expr x(graph, node.inputs[0]->operand());
   const Expr weights(graph, node.inputs[1]);
   Window window = conv->window;
-  for (WindowAxis& axis : window) axis = {axis.size * block, axis.stride * block, 1, axis.pad_before * block, axis.pad_after * block};
+  for (WindowAxis& axis : window)
+    axis = {axis.size * block, axis.stride * block, 1, axis.pad_before * block, axis.pad_after * block};
   const Expr spread = weights.reshape({weights.dim(0), block, block, x.dim(1), weights.dim(2), weights.dim(3)})
                           .transpose(Transpose{stem->permutation()}.inverse().permutation)
                           .reshape({weights.dim(0), x.dim(1), window[0].size, window[1].size});

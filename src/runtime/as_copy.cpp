@@ -11,7 +11,8 @@ Rule space_to_depth_as_copy() {
             const auto* op = node.as<SpaceToDepth>();
             if (op == nullptr) return {};
             const Expr x(graph, node.inputs[0]);
-            return replace(node, x.reshape(op->blocked(x.shape())).transpose(op->permutation()).reshape(node.output()->shape));
+            return replace(
+                node, x.reshape(op->blocked(x.shape())).transpose(op->permutation()).reshape(node.output()->shape));
           }};
 }
 
@@ -27,7 +28,8 @@ Rule pad_as_concat() {
                 shape[axis] = width;
                 return fill.broadcast(shape);
               };
-              if (op->before[axis] + op->after[axis] > 0) x = concat({border(op->before[axis]), x, border(op->after[axis])}, axis);
+              if (op->before[axis] + op->after[axis] > 0)
+                x = concat({border(op->before[axis]), x, border(op->after[axis])}, axis);
             }
             return replace(node, x);
           }};

@@ -34,7 +34,8 @@ Patch fuse_activation(Graph& graph, const Node& node, const Unary& activation) {
 Patch fuse_residual(Graph& graph, const Node& node) {
   for (const auto& [result, residual] : operand_orders(&node, BinaryKind::Add)) {
     const auto* fused = result->made_by<FusedConv>();
-    if (fused == nullptr || !result->has_one_use() || result->producer->inputs.size() == 4 || residual->shape != result->shape) {
+    if (fused == nullptr || !result->has_one_use() || result->producer->inputs.size() == 4 ||
+        residual->shape != result->shape) {
       continue;
     }
     Values inputs = result->producer->inputs;
@@ -46,8 +47,8 @@ Patch fuse_residual(Graph& graph, const Node& node) {
 
 Patch fuse_epilogue(Graph& graph, const Node& node) {
   if (const auto* conv = node.as<Conv>()) {
-    const bool fits = conv->window.size() == 2 && node.output()->type == DataType::Float32 && node.inputs[1]->constant &&
-                      node.inputs[2]->constant;
+    const bool fits = conv->window.size() == 2 && node.output()->type == DataType::Float32 &&
+                      node.inputs[1]->constant && node.inputs[2]->constant;
     return fits ? replace(node, graph.add(FusedConv{*conv}, node.inputs)) : Patch{};
   }
   const Unary* activation = activation_of(node);

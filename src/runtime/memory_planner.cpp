@@ -93,7 +93,8 @@ struct Tenant {
 };
 
 std::vector<Tenant> list_tenants(Schedule& schedule, const MemoryRules& rules) {
-  const std::vector<size_t> last = rules.concurrent ? last_overlapping_steps(schedule.steps) : all_axes(schedule.steps.size());
+  const std::vector<size_t> last =
+      rules.concurrent ? last_overlapping_steps(schedule.steps) : all_axes(schedule.steps.size());
   std::vector<Tenant> tenants(schedule.buffers.size());
   for (size_t s = 0; s < schedule.steps.size(); ++s) {
     Step& step = schedule.steps[s];

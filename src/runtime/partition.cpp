@@ -24,7 +24,8 @@ std::vector<size_t> assign_turns(const Graph& graph, const Backends& backends) {
     for (const Value* input : node->inputs) {
       if (input->producer != nullptr) turn = std::max(turn, turns[input->producer->id]);
     }
-    if (!is_data_movement(*node)) turn += (backend_for(*node, backends) + backends.size() - turn % backends.size()) % backends.size();
+    if (!is_data_movement(*node))
+      turn += (backend_for(*node, backends) + backends.size() - turn % backends.size()) % backends.size();
   }
   return turns;
 }

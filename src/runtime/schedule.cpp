@@ -105,7 +105,9 @@ class Scheduler {
   // Buffers.
 
   View outside_buffer(const Value& value, Buffer::Kind kind, size_t index = 0) {
-    schedule_.buffers.push_back({.kind = kind, .bytes = value.size() * size_of(value.type), .index = index,
+    schedule_.buffers.push_back({.kind = kind,
+                                 .bytes = value.size() * size_of(value.type),
+                                 .index = index,
                                  .constant = value.constant.value_or(Tensor())});
     return {Strided::row_major(value.shape), schedule_.buffers.size() - 1, value.type};
   }
@@ -170,7 +172,8 @@ class Scheduler {
   void offer_homes(const Node& node) {
     const Value* output = node.output();
     const OperandLayouts layouts = is_data_movement(node) ? OperandLayouts{} : rules_.layouts(node);
-    const bool passes_wish_on = of(output).wanted_channels_last && node.as<Reshape>() == nullptr && node.as<Transpose>() == nullptr;
+    const bool passes_wish_on =
+        of(output).wanted_channels_last && node.as<Reshape>() == nullptr && node.as<Transpose>() == nullptr;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Layout layout = input_layout(layouts, i);
       if (layout == Layout::ChannelsLast || (layout == Layout::Any && passes_wish_on && node.inputs[i]->rank() == 4)) {
@@ -229,7 +232,8 @@ class Scheduler {
     const Axes order = nesting_of(node, *output, layout);
     if (std::optional<View> home = of(output).home; home && home->type == type && fit(*home, layout)) {
       // A kernel that takes any strides is still slow where it has to transpose.
-      if (layout != Layout::Any || order.empty() || home->order().back() == guess_of(output).order().back()) return *home;
+      if (layout != Layout::Any || order.empty() || home->order().back() == guess_of(output).order().back())
+        return *home;
     }
     return allocate(output->shape, order, type);
   }
@@ -243,7 +247,8 @@ class Scheduler {
       step.predecessors.insert(step.predecessors.end(), read.writers.begin(), read.writers.end());
     }
     for (const Value* output : node.outputs) {
-      of(output).copies = {{step.writes.emplace_back(result_place(node, output, layouts.outputs)), {schedule_.steps.size()}}};
+      of(output).copies = {
+          {step.writes.emplace_back(result_place(node, output, layouts.outputs)), {schedule_.steps.size()}}};
     }
     add_step(std::move(step));
   }

@@ -97,7 +97,9 @@ class LayoutRules {
   /// The type in which a node's result is stored. Views keep their source's type.
   [[nodiscard]] virtual DataType storage(const Value& value) const { return value.type; }
   /// The type in which a node must be given an operand. By default it takes whatever is stored.
-  [[nodiscard]] virtual std::optional<DataType> operand_type(const Node& /*node*/, size_t /*index*/) const { return {}; }
+  [[nodiscard]] virtual std::optional<DataType> operand_type(const Node& /*node*/, size_t /*index*/) const {
+    return {};
+  }
   /// The pitch of a new image. The channels beyond `channels` hold garbage.
   [[nodiscard]] virtual int64_t pitch(int64_t channels, DataType /*type*/) const { return channels; }
   /// Whether a kernel can take this ChannelsLast view, which may be a slice at any offset. If not, it is copied.

@@ -20,7 +20,8 @@ class ReferencePlan final : public Plan {
       std::vector<View> views;
       for (const Value* value : values) {
         if (buffers.emplace(value, buffers.size()).second) {
-          schedule_.buffers.push_back({kind, value->size() * size_of(value->type), views.size(), 0, value->constant.value_or(Tensor())});
+          schedule_.buffers.push_back(
+              {kind, value->size() * size_of(value->type), views.size(), 0, value->constant.value_or(Tensor())});
           last_steps_.emplace_back();
         }
         views.push_back({Strided::row_major(value->shape), buffers[value], value->type});
@@ -30,9 +31,13 @@ class ReferencePlan final : public Plan {
     };
     views_of(graph.inputs(), Buffer::Kind::Input);
     for (const Node* node : graph.nodes()) {
-      schedule_.steps.push_back({.name = node->name, .stage = stage_of(*node), .op = node->op,
+      schedule_.steps.push_back({.name = node->name,
+                                 .stage = stage_of(*node),
+                                 .op = node->op,
                                  .reads = views_of(node->inputs, Buffer::Kind::Constant),
-                                 .writes = views_of(node->outputs, Buffer::Kind::Arena), .flops = node->flops(), .kernel = "plain"});
+                                 .writes = views_of(node->outputs, Buffer::Kind::Arena),
+                                 .flops = node->flops(),
+                                 .kernel = "plain"});
     }
     results_ = views_of(graph.outputs(), Buffer::Kind::Constant);
   }
@@ -60,7 +65,8 @@ class ReferenceExecutor final : public Executor {
     return time(inputs, frame, false, ignored);
   }
 
-  std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step, Timing& timing) override {
+  std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
+                               Timing& timing) override {
     const Schedule& schedule = plan_.schedule();
     std::vector<Tensor> values;
     for (const Buffer& buffer : schedule.buffers) {
@@ -101,7 +107,9 @@ class ReferenceBackend final : public Backend {
  public:
   [[nodiscard]] std::string_view name() const override { return "reference"; }
   [[nodiscard]] bool accepts(const Node& /*node*/) const override { return true; }
-  [[nodiscard]] std::unique_ptr<Plan> compile(Graph graph) const override { return std::make_unique<ReferencePlan>(graph); }
+  [[nodiscard]] std::unique_ptr<Plan> compile(Graph graph) const override {
+    return std::make_unique<ReferencePlan>(graph);
+  }
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<Lane>(); }
 };
 
