@@ -5,6 +5,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release buil
 project(tercel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TERCEL_CUDA "Build the CUDA back end where a toolkit is found" ON)
+option(TERCEL_KERAS "Build the Keras importer, which needs HDF5 and libzip" ON)
 option(TERCEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TERCEL_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 

@@ -24,5 +24,18 @@ tercel_library(formats
           ${generated}/formats/engine_file/schema_generated.h
           ${generated}/formats/onnx/schema.pb.cc
   PUBLIC tercel_model
-  PRIVATE flatbuffers::flatbuffers nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
+  PRIVATE tercel_graph flatbuffers::flatbuffers nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
 target_include_directories(tercel_formats SYSTEM PRIVATE ${generated} ${XXHASH_INCLUDE_DIR})
+
+if(TERCEL_KERAS)
+  find_package(HDF5 REQUIRED COMPONENTS C HL)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+  target_sources(tercel_formats PRIVATE
+    keras/config.cpp keras/convolutions.cpp keras/elementwise_layers.cpp keras/hdf5.cpp keras/layer.cpp
+    keras/layer_kinds.cpp keras/read.cpp keras/sequence_layers.cpp keras/spatial_layers.cpp keras/translate.cpp
+    keras/translator.cpp)
+  target_link_libraries(tercel_formats PRIVATE hdf5::hdf5 hdf5::hdf5_hl PkgConfig::libzip)
+else()
+  target_sources(tercel_formats PRIVATE keras/absent.cpp)
+endif()

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "formats/darknet/darknet.hpp"
 #include "formats/engine_file/engine_file.hpp"
+#include "formats/keras/keras.hpp"
 #include "formats/onnx/onnx.hpp"
 
 namespace tercel {
@@ -61,6 +62,10 @@ Model read_model(const fs::path& path, const ReadOptions& options) {
     if (extension == ".onnx") return read_onnx(file.bytes, path);
     if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options));
     if (extension == ".tercel") return read_engine_file(file);
+    if (extension == ".h5" || extension == ".hdf5" || extension == ".keras") {
+      const auto lambdas = options.settings.find("lambda");
+      return read_keras(file.bytes, lambdas == options.settings.end() ? "" : lambdas->second);
+    }
     fail("{}", advice_for(extension));
   });
 }

@@ -10,7 +10,7 @@ namespace tercel {
 
 struct ReadOptions {
   std::filesystem::path weights;  ///< Darknet weights; by default those beside the .cfg.
-  /// An importer takes the keys that it knows and leaves the rest to others.
+  /// Of these, only "lambda" is read here: see read_keras.
   std::map<std::string, std::string> settings;
 };
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tercel/tensor.hpp"
+
+namespace tercel::keras {
+
+/// An HDF5 file in memory. Nothing outside those bytes is read, whatever the file links to.
+class Hdf5File {
+ public:
+  /// The bytes must outlive the file.
+  explicit Hdf5File(std::span<const std::byte> bytes);
+  Hdf5File(const Hdf5File&) = delete;
+  Hdf5File& operator=(const Hdf5File&) = delete;
+  ~Hdf5File();
+
+  /// The path of every group and array, without the leading slash.
+  [[nodiscard]] std::vector<std::string> paths() const;
+  /// An attribute's strings; none if it or the group is absent.
+  [[nodiscard]] std::vector<std::string> texts(const std::string& group, const std::string& attribute) const;
+  /// An array, as float32.
+  Tensor array(const std::string& path);
+
+ private:
+  std::unique_lock<std::mutex> lock_;  // Not every build of HDF5 may be used from two threads.
+  int64_t file_ = -1;
+  int64_t links_ = -1;
+  size_t allowance_;  // Bytes of arrays that may still be read.
+};
+
+}  // namespace tercel::keras
