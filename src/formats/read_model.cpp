@@ -63,8 +63,7 @@ Model read_model(const fs::path& path, const ReadOptions& options) {
     if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options));
     if (extension == ".tercel") return read_engine_file(file);
     if (extension == ".h5" || extension == ".hdf5" || extension == ".keras") {
-      const auto lambdas = options.settings.find("lambda");
-      return read_keras(file.bytes, lambdas == options.settings.end() ? "" : lambdas->second);
+      return read_keras(file.bytes, options.settings);
     }
     fail("{}", advice_for(extension));
   });

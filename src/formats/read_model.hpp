@@ -8,10 +8,11 @@
 
 namespace tercel {
 
+using Settings = std::map<std::string, std::string>;
+
 struct ReadOptions {
   std::filesystem::path weights;  ///< Darknet weights; by default those beside the .cfg.
-  /// Of these, only "lambda" is read here: see read_keras.
-  std::map<std::string, std::string> settings;
+  Settings settings;              ///< Only those that replace Keras's Lambda layers are read here.
 };
 
 /// Reads a model in the format that its extension names. In the result every name is defined once, before its use.

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/limits.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace tercel::darknet {
 namespace {
@@ -19,20 +20,9 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-/// Removes the first line from `text`, and returns it without any of its spaces.
-std::string take_line(std::string_view& text) {
-  const size_t end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
-  std::string line(text.substr(0, end));
-  std::erase_if(line, [](char c) { return c == ' ' || c == '\t'; });
-  text.remove_prefix(end);
-  if (text.starts_with('\r')) text.remove_prefix(1);
-  if (text.starts_with('\n')) text.remove_prefix(1);
-  return line;
-}
-
 /// Like atoi and atof, this stops at the first character that is no part of the number.
 template <typename Number>
-Number parse_number(const Section& section, std::string_view key, std::string_view text) {
+Number leading_number(const Section& section, std::string_view key, std::string_view text) {
   Number value = 0;
   const char* last = text.data() + text.size();
   const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, value);
@@ -46,12 +36,9 @@ Number parse_number(const Section& section, std::string_view key, std::string_vi
 template <typename Number>
 std::vector<Number> parse_list(const Section& section, std::string_view key) {
   const std::string text = section.text(key, "");
-  std::string_view rest = std::string_view(text).substr(0, text.find_first_of(kCommentMarks));
   std::vector<Number> values;
-  while (!rest.empty()) {
-    const std::string_view item = rest.substr(0, rest.find(','));
-    values.push_back(parse_number<Number>(section, key, item));
-    rest.remove_prefix(std::min(item.size() + 1, rest.size()));
+  for (const std::string_view item : split(std::string_view(text).substr(0, text.find_first_of(kCommentMarks)), ",")) {
+    values.push_back(leading_number<Number>(section, key, item));
   }
   return values;
 }
@@ -78,7 +65,7 @@ std::string Section::text(std::string_view key, std::string_view fallback) const
 }
 
 int64_t Section::integer(std::string_view key, int64_t fallback) const {
-  return options.contains(key) ? parse_number<int32_t>(*this, key, text(key, "")) : fallback;
+  return options.contains(key) ? leading_number<int32_t>(*this, key, text(key, "")) : fallback;
 }
 
 int64_t Section::positive(std::string_view key, int64_t fallback) const {
@@ -88,7 +75,7 @@ int64_t Section::positive(std::string_view key, int64_t fallback) const {
 }
 
 double Section::number(std::string_view key, double fallback) const {
-  return options.contains(key) ? parse_number<double>(*this, key, text(key, "")) : fallback;
+  return options.contains(key) ? leading_number<double>(*this, key, text(key, "")) : fallback;
 }
 
 std::vector<int64_t> Section::integers(std::string_view key) const {
@@ -105,13 +92,10 @@ void Section::refuse(std::initializer_list<std::string_view> keys) const {
 std::vector<Section> parse_cfg(std::string_view text) {
   require(text.size() <= limits::kDescriptionBytes, "the file is past the limit of {} MiB",
           limits::kDescriptionBytes >> 20U);
-  require(text.find('\0') == std::string_view::npos, "a .cfg is plain text; if this is UTF-16, save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-
   std::vector<Section> sections;
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string line = take_line(text);
-    if (line.empty() || kCommentMarks.find(line.front()) != std::string_view::npos) continue;
+  for (const auto& [number, spaced] : lines_of(text)) {
+    if (kCommentMarks.find(spaced.front()) != std::string_view::npos) continue;
+    const std::string line = join(split(spaced, " \t"), "");
     if (line.front() == '[') {
       require(sections.size() <= limits::kLayers, "the network is past the limit of {} layers", limits::kLayers);
       sections.push_back({.type = lower_case(line.substr(1, line.find(']') - 1)), .line = number});

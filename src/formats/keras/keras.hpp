@@ -2,14 +2,13 @@
 
 #include <cstddef>
 #include <span>
-#include <string_view>
 
-#include "model/model.hpp"
+#include "formats/read_model.hpp"
 
 namespace tercel {
 
 /// Reads a whole model that Keras 1, 2 or 3 saved as HDF5 or as a .keras archive. Inputs and outputs keep Keras's
-/// layout. A Lambda layer's code is never run: `lambdas` must replace it, as in "NAME=SCALE,OFFSET;NAME=1/255,0".
-Model read_keras(std::span<const std::byte> bytes, std::string_view lambdas);
+/// layout. A Lambda layer's code is never run: the setting "lambda.NAME" must replace it with "SCALE,OFFSET".
+Model read_keras(std::span<const std::byte> bytes, const Settings& settings);
 
 }  // namespace tercel

@@ -60,7 +60,7 @@ void attach_listed_weights(Layer& outermost, Hdf5File& file) {
   }
 }
 
-Model read_h5(std::span<const std::byte> bytes, std::string_view lambdas) {
+Model read_h5(std::span<const std::byte> bytes, const Settings& settings) {
   Hdf5File file(bytes);
   const auto attribute = [&](const std::string& name) {
     const std::vector<std::string> texts = file.texts("/", name);
@@ -70,7 +70,7 @@ Model read_h5(std::span<const std::byte> bytes, std::string_view lambdas) {
   require(!config.empty(), "the file holds no architecture; save it with model.save(), not save_weights()");
   require(attribute("backend") != "theano", "Theano's models are not supported");
   Layer model = parse_config(config);
-  prepare(model, lambdas);
+  prepare(model, settings);
   for (Layer& layer : model.children) within(layer.describe(), [&] { attach_listed_weights(layer, file); });
 
   const std::string version = attribute("keras_version");
@@ -160,10 +160,10 @@ class Zip {
   std::unique_ptr<zip_t, decltype(&zip_discard)> archive_{nullptr, zip_discard};
 };
 
-Model read_archive(std::span<const std::byte> bytes, std::string_view lambdas) {
+Model read_archive(std::span<const std::byte> bytes, const Settings& settings) {
   const Zip zip(bytes);
   Layer model = parse_config(zip.read("config.json", limits::kDescriptionBytes));
-  prepare(model, lambdas);
+  prepare(model, settings);
   const std::string weights =
       zip.read("model.weights.h5", limits::kUnpackedBytes + limits::kUnpackedRatio * bytes.size());
   FiledWeights(std::as_bytes(std::span(weights))).attach(model, "");
@@ -173,10 +173,10 @@ Model read_archive(std::span<const std::byte> bytes, std::string_view lambdas) {
 }  // namespace
 }  // namespace keras
 
-Model read_keras(std::span<const std::byte> bytes, std::string_view lambdas) {
+Model read_keras(std::span<const std::byte> bytes, const Settings& settings) {
   // The name does not tell: before version 2.12, Keras wrote HDF5 to a .keras file.
-  return FileBytes{bytes}.text().starts_with("PK") ? keras::read_archive(bytes, lambdas)
-                                                   : keras::read_h5(bytes, lambdas);
+  return FileBytes{bytes}.text().starts_with("PK") ? keras::read_archive(bytes, settings)
+                                                   : keras::read_h5(bytes, settings);
 }
 
 }  // namespace tercel

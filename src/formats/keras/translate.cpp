@@ -1,69 +1,46 @@
 // What concerns a model as a whole: its support, its Lambda layers, its inputs and its outputs.
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <set>
 
 #include "base/fail.hpp"
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "formats/keras/layer_kinds.hpp"
 
 namespace tercel::keras {
 namespace {
 
-/// Removes the text up to `separator`, and returns it.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(part.size() + 1, text.size()));
-  return part;
-}
+constexpr std::string_view kLambdaKey = "lambda.";
 
-/// A number or a fraction; NaN if it is neither.
+/// A number, or a fraction such as 1/255.
 double parse_fraction(std::string_view text) {
-  const auto parse = [](std::string_view part) {
-    double value = 0;
-    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), value);
-    return error == std::errc() && end == part.data() + part.size() ? value : std::nan("");
-  };
   const size_t slash = text.find('/');
-  return slash == std::string_view::npos ? parse(text) : parse(text.substr(0, slash)) / parse(text.substr(slash + 1));
+  if (slash == std::string_view::npos) return parse_number(text);
+  const double divisor = parse_number(text.substr(slash + 1));
+  require(divisor != 0, "`{}` divides by zero", text);
+  return parse_number(text.substr(0, slash)) / divisor;
 }
 
-struct Replacement {
-  double scale = 1;
-  double offset = 0;
-  bool used = false;
-};
-
-std::map<std::string, Replacement> parse_replacements(std::string setting) {
-  std::erase(setting, ' ');
-  std::map<std::string, Replacement> replacements;
-  for (std::string_view rest = setting; !rest.empty();) {
-    std::string_view entry = take_until(rest, ';');
-    const std::string name(take_until(entry, '='));
-    const Replacement replacement{parse_fraction(take_until(entry, ',')), parse_fraction(entry)};
-    require(std::isfinite(replacement.scale) && std::isfinite(replacement.offset),
-            "the setting lambda is '{}', but must be like NAME=1/127.5,-1", setting);
-    replacements[name] = replacement;
-  }
-  return replacements;
+void replace_lambda(Layer& layer, std::string_view setting) {
+  const std::vector<std::string_view> parts = split(setting, ", ");
+  require(parts.size() == 2, "`{}` is not a scale and an offset, such as 1/127.5,-1", setting);
+  layer.type = "Rescaling";
+  layer.numbers["scale"] = {parse_fraction(parts[0])};
+  layer.numbers["offset"] = {parse_fraction(parts[1])};
 }
 
 struct Survey {
-  std::map<std::string, Replacement> replacements;
+  const Settings& settings;
+  std::set<std::string> used;
   std::set<std::string> unsupported;
   std::vector<std::string> lambdas;
 
   void visit(Layer& layer) {
-    const auto replacement = replacements.find(layer.name);
-    if (layer.type == "Lambda" && replacement != replacements.end()) {
-      layer.type = "Rescaling";
-      layer.numbers["scale"] = {replacement->second.scale};
-      layer.numbers["offset"] = {replacement->second.offset};
-      replacement->second.used = true;
+    const std::string key = std::string(kLambdaKey) + layer.name;
+    if (layer.type == "Lambda" && settings.contains(key)) {
+      within("the setting " + key, [&] { replace_lambda(layer, settings.at(key)); });
+      used.insert(key);
     } else if (layer.type == "Lambda") {
       lambdas.push_back(layer.name);
     } else if (kind_of(layer) == nullptr) {
@@ -100,19 +77,19 @@ Value add_input(Translator& to, const Layer* layer) {
 
 }  // namespace
 
-void prepare(Layer& model, std::string_view lambdas) {
-  Survey survey{parse_replacements(std::string(lambdas))};
+void prepare(Layer& model, const Settings& settings) {
+  Survey survey{settings};
   survey.visit(model);
-  for (const auto& [name, replacement] : survey.replacements) {
-    require(replacement.used, "the setting lambda names '{}', which is not a Lambda layer of this model", name);
-  }
   require(survey.unsupported.empty(), "these Keras layers are not supported: {}; export the model to ONNX from Keras",
-          fmt::join(survey.unsupported, ", "));
+          join(survey.unsupported, ", "));
   if (!survey.lambdas.empty()) {
     fail(
-        "Python code is never run, and these Lambda layers hold some: {}. If a layer computes x * SCALE + OFFSET, "
-        "replace it: --lambda {}=1/127.5,-1",
-        fmt::join(survey.lambdas, ", "), survey.lambdas.front());
+        "Python code is never run, and these Lambda layers hold some: {}. If one computes x * SCALE + OFFSET, replace "
+        "it with --set {}{}=SCALE,OFFSET (such as 1/127.5,-1)",
+        join(survey.lambdas, ", "), kLambdaKey, survey.lambdas.front());
+  }
+  for (const auto& [key, value] : settings) {
+    require(!key.starts_with(kLambdaKey) || survey.used.contains(key), "the setting {} names no Lambda layer", key);
   }
 }
 

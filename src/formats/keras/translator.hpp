@@ -7,6 +7,7 @@
 
 #include "formats/keras/layer.hpp"
 #include "formats/model_builder.hpp"
+#include "formats/read_model.hpp"
 
 namespace tercel::keras {
 
@@ -65,8 +66,8 @@ struct WeightCount {
 };
 WeightCount count_weights(const Layer& layer);
 
-/// Refuses, all at once, the layers that cannot be translated, and puts `lambdas` in place of Lambda layers.
-void prepare(Layer& model, std::string_view lambdas);
+/// Refuses, all at once, the layers that cannot be translated, and replaces Lambda layers as the settings say.
+void prepare(Layer& model, const Settings& settings);
 /// The model must be prepared and have its weights.
 Model translate(const Layer& model, Dialect dialect);
 
