@@ -19,6 +19,7 @@ add_subdirectory(src/model)
 add_subdirectory(src/formats)
 add_subdirectory(src/runtime)
 add_subdirectory(src/backends/reference)
+add_subdirectory(src/backends/cpu)
 add_subdirectory(src/media)
 
 if(TERCEL_TESTS)

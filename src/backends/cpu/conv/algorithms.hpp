@@ -1,0 +1,23 @@
+#pragma once
+
+#include "backends/cpu/conv/convolution.hpp"
+
+namespace tercel::cpu {
+
+using MakeConvolution = std::unique_ptr<Convolution>(const ConvProblem& problem, const ConvMethod& method,
+                                                     const ConvWeights& weights, const Workshop& workshop);
+
+MakeConvolution make_direct;
+MakeConvolution make_winograd;
+MakeConvolution make_depthwise;
+
+/// Whether the direct algorithm can multiply the input where it lies, without copying it into a padded window.
+inline bool reads_in_place(const ConvProblem& problem) {
+  return !problem.is_padded() && (problem.channel_stride == 1 || problem.channels == 1);
+}
+
+/// The first output position of each Winograd tile along an axis. A dilated convolution is an undilated one on each of
+/// `dilation` interleaved grids, so a tile's outputs lie `dilation` apart.
+std::vector<int64_t> tile_starts(int64_t size, int64_t dilation, int64_t outputs);
+
+}  // namespace tercel::cpu

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/workshop.hpp"
+#include "ops/window.hpp"
+
+namespace tercel::cpu {
+
+/// A two-dimensional convolution with its epilogue. The output and the residual are NHWC with a pixel pitch.
+struct ConvProblem {
+  int64_t batch = 1;
+  int64_t channels = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t filters = 1;
+  int64_t groups = 1;
+  WindowAxis rows;
+  WindowAxis columns;
+  Epilogue epilogue;
+
+  // The input's strides. Only the direct algorithm takes a `channel_stride` other than 1.
+  int64_t image_stride = 0;
+  int64_t row_stride = 0;
+  int64_t pitch = 0;
+  int64_t channel_stride = 1;
+  int64_t output_pitch = 0;
+  int64_t residual_pitch = 0;
+
+  [[nodiscard]] int64_t output_height() const { return places(rows, height); }
+  [[nodiscard]] int64_t output_width() const { return places(columns, width); }
+  [[nodiscard]] int64_t output_pixels() const { return output_height() * output_width(); }
+  [[nodiscard]] int64_t taps() const { return rows.size * columns.size; }
+  [[nodiscard]] bool is_padded() const {
+    return rows.pad_before != 0 || rows.pad_after != 0 || columns.pad_before != 0 || columns.pad_after != 0;
+  }
+
+ private:
+  static int64_t places(const WindowAxis& axis, int64_t size) {
+    return (size + axis.pad_before + axis.pad_after - axis.reach()) / axis.stride + 1;
+  }
+};
+
+struct ConvWeights {
+  const float* weights = nullptr;  ///< [filters][channels / groups][rows][columns]
+  const float* bias = nullptr;
+};
+
+struct ConvOperands {
+  const float* input = nullptr;
+  float* output = nullptr;
+  const float* residual = nullptr;  ///< May be null.
+};
+
+/// How to compute a convolution. Each image is cut into `blocks` and its filters into `parts`; a task is one of each.
+struct ConvMethod {
+  enum class Algorithm : uint8_t { Direct, Winograd, Depthwise };
+
+  Algorithm algorithm = Algorithm::Direct;
+  int form = 0;  ///< For Winograd, an index into kWinogradForms.
+  bool int16 = false;
+  int64_t blocks = 1;
+  int64_t parts = 1;
+};
+
+/// For example "winograd 4x4 int16, 12 blocks x 2 parts".
+std::string to_string(const ConvMethod& method);
+
+/// The methods that can compute `problem`, those that the cost model expects to be fastest first.
+std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_int16);
+
+/// A convolution with packed weights. Threads may share it.
+class Convolution {
+ public:
+  static std::unique_ptr<Convolution> make(const ConvProblem& problem, const ConvMethod& method,
+                                           const ConvWeights& weights, const Workshop& workshop);
+  virtual ~Convolution() = default;
+
+  [[nodiscard]] virtual size_t scratch_bytes() const = 0;
+  void run(const ConvOperands& operands, const Workers& workers) const;
+
+ protected:
+  /// One image's operands.
+  struct Image {
+    const float* input;
+    Output output;
+  };
+
+  Convolution(const ConvProblem& problem, const ConvMethod& method, const Kernels& kernels)
+      : problem_(problem), method_(method), kernels_(kernels) {}
+
+  /// What an image's blocks are made of: pixels, tiles or rows.
+  [[nodiscard]] virtual int64_t unit_count() const = 0;
+  virtual void compute(const Image& image, Range units, int64_t part, float* scratch) const = 0;
+
+  [[nodiscard]] int64_t units_per_block() const { return ceil_div(unit_count(), method_.blocks); }
+  [[nodiscard]] const ConvProblem& problem() const { return problem_; }
+  [[nodiscard]] const ConvMethod& method() const { return method_; }
+  [[nodiscard]] const Kernels& kernels() const { return kernels_; }
+
+ private:
+  ConvProblem problem_;
+  ConvMethod method_;
+  const Kernels& kernels_;
+};
+
+}  // namespace tercel::cpu

@@ -1,0 +1,172 @@
+// Lists the methods for a convolution and estimates their times, in cycles of a core that starts two vector
+// multiply-adds each cycle. The constants were fitted to a Zen 5; `--tune` times the best few on any other machine.
+
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/conv/algorithms.hpp"
+#include "backends/cpu/kernels/winograd_forms.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+using enum ConvMethod::Algorithm;
+
+// Bytes per cycle and core.
+constexpr double kFromMemory = 8;
+constexpr double kFromSharedCache = 20;
+constexpr double kCyclesPerTask = 150;
+constexpr double kCyclesToShare = 2000;  ///< What it costs to involve other threads at all.
+
+class CostModel {
+ public:
+  CostModel(const ConvProblem& problem, const Machine& machine)
+      : conv_(problem),
+        machine_(machine),
+        lanes_(machine.kernels->lanes),
+        cache_(static_cast<double>(machine.cache_bytes)),
+        panel_count_(problem.groups * ceil_div(problem.filters / problem.groups, machine.kernels->panel_columns)),
+        filter_vectors_(static_cast<double>(problem.groups * ceil_div(problem.filters / problem.groups, lanes_))),
+        channel_vectors_(static_cast<double>(ceil_div(problem.channels, lanes_))) {}
+
+  /// Adds `method` with each sensible way to cut it into tasks.
+  void consider(ConvMethod method) {
+    const int64_t units = unit_count(method);
+    for (method.parts = 1; method.parts <= (method.algorithm == Depthwise ? 1 : panel_count_); method.parts *= 2) {
+      int64_t previous = 0;
+      for (int64_t size = 6; previous != 1; size += std::max<int64_t>(6, size / 18 * 6)) {
+        // Whole rounds of tasks, so that no thread waits for the last.
+        method.blocks = ceil_div(units, method.algorithm == Depthwise ? size / 6 : size);
+        const int64_t round = machine_.threads / std::gcd<int64_t>(machine_.threads, conv_.batch * method.parts);
+        if (method.blocks > 1) method.blocks = std::min(units, round_up(method.blocks, round));
+        if (method.blocks != previous) estimates_.push_back({cycles(method, units), method});
+        previous = method.blocks;
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<ConvMethod> ranking() {
+    std::stable_sort(estimates_.begin(), estimates_.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    std::vector<ConvMethod> methods(estimates_.size());
+    std::transform(estimates_.begin(), estimates_.end(), methods.begin(),
+                   [](const auto& entry) { return entry.second; });
+    return methods;
+  }
+
+ private:
+  [[nodiscard]] int64_t unit_count(const ConvMethod& method) const {
+    if (method.algorithm == Direct) return conv_.output_pixels();
+    if (method.algorithm == Depthwise) return conv_.output_height();
+    const int outputs = kWinogradForms[method.form].outputs;
+    return std::ssize(tile_starts(conv_.output_height(), conv_.rows.dilation, outputs)) *
+           std::ssize(tile_starts(conv_.output_width(), conv_.columns.dilation, outputs));
+  }
+
+  [[nodiscard]] double cycles(const ConvMethod& method, int64_t units) const {
+    const int64_t tasks = conv_.batch * method.blocks * method.parts;
+    const auto rounds = static_cast<double>(ceil_div(tasks, machine_.threads));
+    const double size = static_cast<double>(units) / static_cast<double>(method.blocks);
+    const double share = static_cast<double>(ceil_div(panel_count_, method.parts)) / static_cast<double>(panel_count_);
+    const double task = kCyclesPerTask + (method.algorithm == Depthwise ? depthwise_task(size)
+                                                                        : product_task(method, size, share, rounds));
+    // Threads never run quite alike, and one waits for part of another's last task.
+    return task * rounds + (tasks > 1 && machine_.threads > 1 ? kCyclesToShare + 0.03 * task : 0);
+  }
+
+  [[nodiscard]] double depthwise_task(double rows) const {
+    return rows * static_cast<double>(conv_.output_width() * (conv_.taps() + 4)) * channel_vectors_ / 2;
+  }
+
+  /// One block of `rows` pixels or tiles, for a `share` of the filters. A thread runs `rounds` such tasks.
+  [[nodiscard]] double product_task(const ConvMethod& method, double rows, double share, double rounds) const {
+    const WinogradForm form = kWinogradForms[method.form];
+    const bool winograd = method.algorithm == Winograd;
+    const double positions = winograd ? form.positions() * form.positions() : 1;
+    const double matrices = winograd ? form.weights() * form.weights() : 1;
+    const double narrowing = method.int16 ? 0.5 : 1;
+    const double depth = static_cast<double>(conv_.channels / conv_.groups * (winograd ? 1 : conv_.taps())) * narrowing;
+    const double vectors = filter_vectors_ * share;
+    const double panels = static_cast<double>(panel_count_) * share;
+    const double vector_bytes = 4.0 * static_cast<double>(lanes_);
+
+    const double weights = matrices * depth * vectors * vector_bytes;
+    const double inputs =
+        (winograd ? positions * rows : input_pixels(rows)) * channel_vectors_ * vector_bytes * narrowing;
+    const double products = winograd ? positions * rows * vectors / panels * vector_bytes : 0;
+    const double resident = inputs + products + std::min(weights, cache_ / 2);
+    const double spilled = std::clamp((resident / cache_ - 0.7) / 0.8, 0.0, 1.0);
+
+    // Weights come from memory once, and then from a cache; the prefetches hide that behind the arithmetic.
+    const double passes = std::min(rounds, static_cast<double>(conv_.batch * method.blocks));
+    const double reread = weights > cache_ / 2 ? 1 : spilled;
+    const double streaming = weights / passes * (1 / kFromMemory + (passes - 1) * reread / kFromSharedCache) +
+                             spilled * inputs * panels / kFromSharedCache;
+    const double arithmetic = positions * panels * product(rows, depth, vectors / panels);
+    const double multiplying = std::cbrt(std::pow(arithmetic, 3) + std::pow(streaming, 3));
+
+    const double rounding = method.int16 ? positions * rows * (2 * channel_vectors_ + 4) : 0;
+    if (!winograd) {
+      const double copying = reads_in_place(conv_) ? 0.5 : 2 + 2 * spilled;
+      return multiplying + rounding +
+             copying * input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
+    }
+    return multiplying + rounding +
+           positions * rows * ((3.5 + 2 * spilled) * channel_vectors_ + (2.5 + 2 * spilled) * vectors + 1 + panels);
+  }
+
+  /// The input pixels that the direct algorithm reads for a block of output pixels.
+  [[nodiscard]] double input_pixels(double pixels) const {
+    if (reads_in_place(conv_) && conv_.taps() == 1) return pixels;
+    const double rows = pixels / static_cast<double>(conv_.output_width());
+    return (rows * static_cast<double>(conv_.rows.stride) + static_cast<double>(conv_.rows.reach())) *
+           static_cast<double>(conv_.width);
+  }
+
+  /// One Product. A step of a tile is bound by its multiplications, its loads or the latency of one multiplication.
+  [[nodiscard]] double product(double rows, double depth, double vectors) const {
+    const double tiles =
+        std::ceil(rows / (vectors * static_cast<double>(lanes_) < machine_.kernels->panel_columns ? 8 : 6));
+    const double height = rows / tiles;
+    return 40 + tiles * (depth * std::max({height * vectors / 2, (height + vectors + 2) / 1.8, 4.0}) + 20 +
+                         height * vectors);
+  }
+
+  const ConvProblem& conv_;
+  const Machine& machine_;
+  int64_t lanes_;
+  double cache_;
+  int64_t panel_count_;
+  double filter_vectors_;
+  double channel_vectors_;
+  std::vector<std::pair<double, ConvMethod>> estimates_;
+};
+
+bool fits(const WinogradForm& form, const WindowAxis& axis) {
+  return axis.size == 3 && axis.stride == form.stride && (form.stride == 1 || axis.dilation == 1);
+}
+
+}  // namespace
+
+std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_int16) {
+  CostModel model(problem, machine);
+  const bool channels_last = problem.channel_stride == 1;
+  if (channels_last && problem.groups > 1 && problem.groups == problem.channels && problem.groups == problem.filters) {
+    model.consider({.algorithm = Depthwise});
+    return model.ranking();
+  }
+  const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
+                          problem.channels <= kMostInt16Depth;
+  model.consider({.algorithm = Direct});
+  if (int16_fits && problem.taps() == 1) model.consider({.algorithm = Direct, .int16 = true});
+  for (int form = 0; form < std::ssize(kWinogradForms) && channels_last && problem.groups == 1; ++form) {
+    if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;
+    model.consider({.algorithm = Winograd, .form = form});
+    // Larger tiles amplify the rounding errors too much.
+    if (int16_fits && kWinogradForms[form].outputs <= 4)
+      model.consider({.algorithm = Winograd, .form = form, .int16 = true});
+  }
+  return model.ranking();
+}
+
+}  // namespace tercel::cpu

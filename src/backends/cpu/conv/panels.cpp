@@ -1,0 +1,92 @@
+#include "backends/cpu/conv/panels.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace tercel::cpu {
+
+Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, bool int16,
+               const Workshop& workshop, const Fill& fill) {
+  const Kernels& kernels = *workshop.machine.kernels;
+  const int64_t filters = problem.filters / problem.groups;
+  const Range vectors{0, ceil_div(filters, kernels.lanes)};
+  const int64_t count = ceil_div(filters, kernels.panel_columns);
+  for (int64_t group = 0; group < problem.groups; ++group) {
+    for (int64_t index = 0; index < count; ++index) {
+      const Range own = vectors.piece(index, count);
+      const int64_t first = own.begin * kernels.lanes;
+      const int64_t width = own.size() * kernels.lanes;
+      Panel panel{.group = group,
+                  .first_filter = group * filters + first,
+                  .columns = static_cast<int>(std::min(width, filters - first)),
+                  .width = static_cast<int>(width),
+                  .matrix_words = (int16 ? ceil_div(depth, 2) : depth) * width};
+      panel.bias = workshop.weights.zeros<float>(width).data();
+      std::copy_n(weights.bias + panel.first_filter, panel.columns, panel.bias);
+      if (int16) panel.scales = workshop.weights.allocate<float>(matrices * width).data();
+      panel.words = workshop.weights.allocate<float>(matrices * panel.matrix_words).data();
+      panels_.push_back(panel);
+    }
+  }
+
+  if (int16) measure_gains(problem, weights.weights, workshop);
+  const int64_t staged = int16 ? matrices * depth * kernels.panel_columns : 0;
+  std::vector<float> staging(staged * workshop.pool.size());
+  workshop.pool.for_each(static_cast<int>(panels_.size()), [&](int index, int worker) {
+    const Panel& panel = panels_[index];
+    float* const floats = int16 ? &staging[worker * staged] : panel.words;
+    if (panel.columns < panel.width) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
+    fill(panel.first_filter, panel.columns, panel.width, floats);
+    for (int64_t matrix = 0; int16 && matrix < matrices; ++matrix) {
+      round_to_int16(floats + matrix * depth * panel.width, depth, panel, matrix);
+    }
+  });
+}
+
+void Panels::measure_gains(const ConvProblem& problem, const float* weights, const Workshop& workshop) {
+  std::vector<double> squares(problem.channels);
+  for (int64_t filter = 0; filter < problem.filters; ++filter) {
+    for (double& sum : squares) {
+      for (int64_t tap = 0; tap < problem.taps(); ++tap, ++weights) sum += double{*weights} * *weights;
+    }
+  }
+  gains_ = workshop.weights.zeros<float>(2 * int16_pitch(problem.channels, *workshop.machine.kernels));
+  std::transform(squares.begin(), squares.end(), gains_.begin(),
+                 [](double sum) { return flushed(static_cast<float>(std::sqrt(sum))); });
+}
+
+void Panels::round_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const {
+  const int width = panel.width;
+  std::array<float, kMostColumns> squares{};
+  std::array<float, kMostColumns> peaks{};
+  for (int64_t row = 0; row < depth; ++row) {
+    const float inverse = gains_[row] == 0 ? 0 : 1 / gains_[row];
+    for (int column = 0; column < width; ++column) {
+      const float value = matrix[row * width + column] *= inverse;
+      squares[column] += value * value;
+      peaks[column] = std::max(peaks[column], std::abs(value));
+    }
+  }
+  std::array<float, kMostColumns> factors{};
+  for (int column = 0; column < width; ++column) {
+    const float scale = std::max({std::sqrt(squares[column]) / kColumnNorm, peaks[column] / INT16_MAX, 0x1p-100F});
+    panel.scales[index * width + column] = scale;
+    factors[column] = 1 / scale;
+  }
+  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+  const auto rounded = [&](int64_t row, int column) {
+    return std::bit_cast<uint32_t>(matrix[row * width + column] * factors[column] + 0x1.8p23F) & 0xFFFFU;
+  };
+  for (int64_t row = 0; row < depth; row += 2) {
+    std::array<uint32_t, kMostColumns> pairs{};
+    for (int column = 0; column < width; ++column) pairs[column] = rounded(row, column);
+    if (row + 1 < depth) {
+      for (int column = 0; column < width; ++column) pairs[column] |= rounded(row + 1, column) << 16U;
+    }
+    std::memcpy(panel.words + index * panel.matrix_words + row / 2 * width, pairs.data(), width * sizeof(uint32_t));
+  }
+}
+
+}  // namespace tercel::cpu

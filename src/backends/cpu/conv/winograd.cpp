@@ -1,0 +1,226 @@
+// A 3x3 convolution by Winograd's method. For a block of tiles: transform the input; then, for each panel of filters,
+// multiply at each position of a tile, summing over the channels, and transform the products back.
+
+#include <array>
+
+#include "backends/cpu/conv/algorithms.hpp"
+#include "backends/cpu/conv/panels.hpp"
+#include "backends/cpu/kernels/winograd_forms.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+class Winograd final : public Convolution {
+ public:
+  Winograd(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights, const Workshop& workshop)
+      : Convolution(problem, method, *workshop.machine.kernels),
+        form_(kWinogradForms[method.form]),
+        tile_rows_(spans(problem.rows, problem.height, problem.output_height())),
+        tile_columns_(spans(problem.columns, problem.width, problem.output_width())),
+        float_pitch_(round_up(problem.channels, kernels().lanes)),
+        pitch_(method.int16 ? int16_pitch(problem.channels, kernels()) : float_pitch_),
+        input_step_(odd_lines(units_per_block() * pitch_)),
+        product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
+        panels_(problem, weights, form_.weights() * form_.weights(), problem.channels, method.int16, workshop,
+                [&](int64_t first, int count, int width, float* panel) {
+                  pack(weights.weights, first, count, width, panel);
+                }) {
+    const int size = form_.positions();
+    const auto weight_of = [&](int position) { return std::min(position, form_.weights() - 1); };
+    for (int position = 0; position < size * size; ++position) {
+      positions_.push_back({position, weight_of(position / size) * form_.weights() + weight_of(position % size)});
+    }
+    std::stable_sort(positions_.begin(), positions_.end(), [](Position a, Position b) { return a.matrix < b.matrix; });
+  }
+
+  [[nodiscard]] size_t scratch_bytes() const override {
+    const int64_t rounding = method().int16 ? float_pitch_ + units_per_block() : 0;
+    return positions_.size() * (input_step_ + product_step_ + rounding) * sizeof(float);
+  }
+
+ private:
+  /// A tile's extent along one axis.
+  struct Span {
+    int64_t input;  ///< Where it starts; maybe in the padding.
+    int first;      ///< Its inputs from `first` to `end` lie in the image.
+    int end;
+    int64_t output;
+    int outputs;
+  };
+  struct Position {
+    int index;
+    int matrix;
+  };
+  /// The arrays in a worker's scratch.
+  struct Block {
+    float* inputs;    ///< [position][tile][channel]
+    float* products;  ///< [position][tile][filter of a panel]
+    float* staging;   ///< For int16, [position][channel]: one tile before it is rounded...
+    float* scales;    ///< ...and [tile][position].
+  };
+
+  /// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
+  static int64_t odd_lines(int64_t floats) { return whole_lines(floats) | whole_lines(1); }
+
+  [[nodiscard]] std::vector<Span> spans(const WindowAxis& axis, int64_t input_size, int64_t output_size) const {
+    std::vector<Span> all;
+    for (const int64_t output : tile_starts(output_size, axis.dilation, form_.outputs)) {
+      const auto steps = [&](int64_t distance, int most) {
+        return static_cast<int>(std::min<int64_t>(most, ceil_div(std::max<int64_t>(distance, 0), axis.dilation)));
+      };
+      const int64_t input = axis.source(output, 0);
+      all.push_back({input, steps(-input, form_.positions()), steps(input_size - input, form_.positions()), output,
+                     steps(output_size - output, form_.outputs)});
+    }
+    return all;
+  }
+
+  [[nodiscard]] int64_t unit_count() const override { return std::ssize(tile_rows_) * std::ssize(tile_columns_); }
+
+  /// Calls `visit(index in the block, row, column)` for each tile.
+  template <typename Visit>
+  void for_each_tile(Range tiles, const Visit& visit) const {
+    size_t row = tiles.begin / tile_columns_.size();
+    size_t column = tiles.begin % tile_columns_.size();
+    for (int64_t index = 0; index < tiles.size(); ++index) {
+      visit(index, tile_rows_[row], tile_columns_[column]);
+      if (++column == tile_columns_.size()) column = 0, ++row;
+    }
+  }
+
+  void compute(const Image& image, Range tiles, int64_t part, float* scratch) const override {
+    const int64_t positions = std::ssize(positions_);
+    Block block{.inputs = scratch, .products = scratch + positions * input_step_};
+    if (method().int16) {
+      block.staging = block.products + positions * product_step_;
+      block.scales = block.staging + positions * float_pitch_;
+    }
+    transform_inputs(image.input, tiles, block);
+    const auto panels = panels_.part(part, method().parts);
+    for (size_t index = 0; index < panels.size(); ++index) {
+      multiply(block, tiles, panels[index], panels[(index + 1) % panels.size()]);
+      transform_outputs(block, tiles, panels[index], image.output);
+    }
+  }
+
+  void transform_inputs(const float* input, Range tiles, const Block& block) const {
+    const ConvProblem& conv = problem();
+    const bool int16 = method().int16;
+    InputTile tile{.image = input,
+                   .row_step = conv.rows.dilation * conv.row_stride,
+                   .column_step = conv.columns.dilation * conv.pitch,
+                   .channels = static_cast<int>(conv.channels),
+                   .ahead = (conv.columns.dilation == 1 ? form_.outputs * form_.stride : 1) * conv.pitch,
+                   .position_step = int16 ? float_pitch_ : input_step_};
+    const int positions = static_cast<int>(positions_.size());
+    for_each_tile(tiles, [&](int64_t index, const Span& row, const Span& column) {
+      tile.corner = row.input * conv.row_stride + column.input * conv.pitch;
+      tile.first_row = row.first;
+      tile.end_row = row.end;
+      tile.first_column = column.first;
+      tile.end_column = column.end;
+      float* const transformed = block.inputs + index * pitch_;
+      tile.transformed = int16 ? block.staging : transformed;
+      kernels().transform_input(method().form, tile);
+      if (int16) {
+        kernels().round_rows({block.staging, float_pitch_, nullptr, positions, tile.channels, panels_.gains(),
+                              transformed, input_step_, block.scales + index * positions});
+      }
+    });
+  }
+
+  void multiply(const Block& block, Range tiles, const Panels::Panel& panel, const Panels::Panel& next_panel) const {
+    const bool int16 = method().int16;
+    Product product{.left_pitch = pitch_,
+                    .depth = static_cast<int>(int16 ? ceil_div(problem().channels, 2) : problem().channels),
+                    .rows = static_cast<int>(tiles.size()),
+                    .row_scales_pitch = std::ssize(positions_),
+                    .output = {.pitch = panel.width}};
+    for (size_t i = 0; i < positions_.size(); ++i) {
+      const Position position = positions_[i];
+      panel.attach(position.matrix, product);
+      product.columns = panel.width;
+      product.left = block.inputs + position.index * input_step_;
+      if (int16) product.row_scales = block.scales + position.index;
+      product.output.data = block.products + position.index * product_step_;
+
+      const bool last = i + 1 == positions_.size();
+      const Position next = positions_[last ? 0 : i + 1];
+      product.ahead[0] = (last ? next_panel : panel).ahead(next.matrix);
+      product.ahead[1] = {block.inputs + next.index * input_step_, tiles.size() * pitch_ * ptrdiff_t{sizeof(float)}};
+      (int16 ? kernels().multiply_int16 : kernels().multiply_float)(product);
+    }
+  }
+
+  void transform_outputs(const Block& block, Range tiles, const Panels::Panel& panel, const Output& output) const {
+    const ConvProblem& conv = problem();
+    const int64_t width = conv.output_width();
+    OutputTile tile{.position_step = product_step_,
+                    .bias = panel.bias,
+                    .channels = panel.columns,
+                    .row_step = conv.rows.dilation * width * output.pitch,
+                    .residual_row_step = conv.rows.dilation * width * output.residual_pitch};
+    for_each_tile(tiles, [&](int64_t index, const Span& row, const Span& column) {
+      tile.products = block.products + index * panel.width;
+      tile.rows = row.outputs;
+      tile.columns = column.outputs;
+      tile.output = output.at(row.output * width + column.output, panel.first_filter);
+      tile.output.pitch *= conv.columns.dilation;
+      tile.output.residual_pitch *= conv.columns.dilation;
+      kernels().transform_output(method().form, tile);
+    });
+  }
+
+  /// Each filter g becomes G g G^T.
+  void pack(const float* weights, int64_t first, int count, int width, float* panel) const {
+    using Columns = std::array<float, Panels::kMostColumns>;
+    const int64_t channels = problem().channels;
+    const auto g = form_.weight_transform();
+    const auto combine = [&](int row, const Columns& a, const Columns& b, const Columns& c, float* to) {
+      const std::array<float, 3> factors = g[row];
+      for (int i = 0; i < count; ++i) to[i] = flushed(factors[0] * a[i] + factors[1] * b[i] + factors[2] * c[i]);
+    };
+    std::array<Columns, 9> taps{};
+    std::array<Columns, 3> half{};
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      for (int column = 0; column < count; ++column) {
+        for (int tap = 0; tap < 9; ++tap)
+          taps[tap][column] = weights[((first + column) * channels + channel) * 9 + tap];
+      }
+      for (int y = 0; y < form_.weights(); ++y) {
+        for (int x = 0; x < 3; ++x) combine(y, taps[x], taps[3 + x], taps[6 + x], half[x].data());
+        for (int x = 0; x < form_.weights(); ++x) {
+          combine(x, half[0], half[1], half[2], panel + ((y * form_.weights() + x) * channels + channel) * width);
+        }
+      }
+    }
+  }
+
+  WinogradForm form_;
+  std::vector<Span> tile_rows_;
+  std::vector<Span> tile_columns_;
+  std::vector<Position> positions_;  ///< In the order of their weights.
+  // In words.
+  int64_t float_pitch_;
+  int64_t pitch_;
+  int64_t input_step_;
+  int64_t product_step_;
+  Panels panels_;
+};
+
+}  // namespace
+
+std::vector<int64_t> tile_starts(int64_t size, int64_t dilation, int64_t outputs) {
+  std::vector<int64_t> starts;
+  for (int64_t first = 0; first < size; first += dilation * outputs) {
+    for (int64_t start = first; start < std::min(size, first + dilation); ++start) starts.push_back(start);
+  }
+  return starts;
+}
+
+std::unique_ptr<Convolution> make_winograd(const ConvProblem& problem, const ConvMethod& method,
+                                           const ConvWeights& weights, const Workshop& workshop) {
+  return std::make_unique<Winograd>(problem, method, weights, workshop);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,168 @@
+#include "backends/cpu/cpu_backend.hpp"
+
+#include <chrono>
+
+#include "backends/cpu/layers/layer.hpp"
+#include "runtime/lowering.hpp"
+#include "runtime/memory_planner.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+const LayerKind& kind_for(const Operator& op, const Types& inputs) {
+  for (const LayerKind* kind :
+       {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer, &kNormaliseLayer,
+        &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer, &kCostVolumeLayer, &kImageLayer, &kBoxesLayer}) {
+    if (kind->takes(op, inputs)) return *kind;
+  }
+  return kPlainLayer;
+}
+
+std::unique_ptr<Layer> make_layer(const Site& site) {
+  if (site.step.is_copy()) return make_copy(site);
+  Types inputs;
+  for (const View& view : site.step.reads) inputs.push_back({view.type, view.shape});
+  return kind_for(*site.step.op, inputs).make(site);
+}
+
+class CpuLayoutRules final : public LayoutRules {
+  [[nodiscard]] OperandLayouts layouts(const Node& node) const override {
+    return kind_for(*node.op, types_of(node.inputs)).layouts(node);
+  }
+
+  /// Wide pixels start on cache lines; on narrow ones the padding would cost more than split loads do.
+  [[nodiscard]] int64_t pitch(int64_t channels, DataType /*type*/) const override {
+    return channels >= 48 ? whole_lines(channels) : channels;
+  }
+};
+
+Schedule lower(Graph graph) {
+  using namespace lowering;
+  rewrite(graph, std::array{matmul_as_conv(), transposed_conv_as_conv(), absorb_space_to_depth()});
+  rewrite(graph,
+          std::array{space_to_depth_as_copy(), pad_as_concat(), fuse_conv_epilogue(), fuse_cost_volume_activation()});
+  rewrite(graph, std::array{merge_sibling_convs()});
+  return make_schedule(graph, CpuLayoutRules());
+}
+
+class CpuLane final : public Lane {
+ public:
+  explicit CpuLane(int threads) : pool(threads) {}
+  ThreadPool pool;
+};
+
+class CpuPlan final : public Plan {
+ public:
+  CpuPlan(Graph graph, const Machine& machine, const BackendOptions& options) : schedule_(lower(std::move(graph))) {
+    ThreadPool pool(machine.threads);
+    const Workshop workshop{machine, weights_, pool};
+    for (Step& step : schedule_.steps) {
+      layers_.push_back(make_layer({step, schedule_.buffers, options, workshop}));
+      scratch_bytes_ = std::max(scratch_bytes_, round_up(layers_.back()->scratch_bytes(), Arena::kAlignment));
+    }
+    for (Buffer& buffer : schedule_.buffers) {
+      if (buffer.kind == Buffer::Kind::Weight) buffer.constant = Tensor();
+    }
+    plan_memory(schedule_, {.alignment = Arena::kAlignment});
+  }
+
+  [[nodiscard]] const Schedule& schedule() const override { return schedule_; }
+  [[nodiscard]] std::unique_ptr<Executor> instantiate(Lane& lane) const override;
+
+  [[nodiscard]] const Layer& layer(size_t step) const { return *layers_[step]; }
+  [[nodiscard]] size_t scratch_bytes() const { return scratch_bytes_; }
+
+ private:
+  Schedule schedule_;
+  Arena weights_;
+  std::vector<std::unique_ptr<Layer>> layers_;
+  size_t scratch_bytes_ = 0;  ///< For each worker.
+};
+
+class CpuExecutor final : public Executor {
+ public:
+  CpuExecutor(const CpuPlan& plan, ThreadPool& pool)
+      : plan_(plan),
+        workers_{pool, memory_.allocate<std::byte>(plan.scratch_bytes() * pool.size()).data(), plan.scratch_bytes()},
+        arena_(memory_.allocate<std::byte>(plan.schedule().arena_bytes).data()) {
+    for (const TensorType& output : plan.schedule().outputs) outputs_.emplace_back(output.type, output.shape);
+    for (const Buffer& buffer : plan.schedule().buffers) {
+      if (buffer.kind == Buffer::Kind::Input) input_buffers_.push_back(buffers_.size());
+      buffers_.push_back(address_of(buffer));
+    }
+  }
+
+  std::span<const Tensor> run(std::span<const Tensor> inputs, const Frame& frame) override {
+    return run_steps(inputs, frame, [](const Step& /*step*/) {});
+  }
+
+  std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
+                               Timing& timing) override {
+    auto start = std::chrono::steady_clock::now();
+    return run_steps(inputs, frame, [&](const Step& step) {
+      const auto end = std::chrono::steady_clock::now();
+      const double elapsed = std::chrono::duration<double, std::milli>(end - std::exchange(start, end)).count();
+      timing.stage_ms.at(static_cast<size_t>(step.stage)) += elapsed;
+      if (each_step) timing.step_ms.push_back(elapsed);
+    });
+  }
+
+ private:
+  /// No step writes to an input or a constant.
+  static std::byte* read_only(const Tensor& tensor) { return const_cast<std::byte*>(tensor.data()); }
+
+  std::byte* address_of(const Buffer& buffer) {
+    switch (buffer.kind) {
+      case Buffer::Kind::Arena: return arena_ + buffer.offset;
+      case Buffer::Kind::Output: return outputs_[buffer.index].data();
+      default: return read_only(buffer.constant);
+    }
+  }
+
+  template <typename After>
+  std::span<const Tensor> run_steps(std::span<const Tensor> inputs, const Frame& frame, const After& after) {
+    const Schedule& schedule = plan_.schedule();
+    for (const size_t buffer : input_buffers_) buffers_[buffer] = read_only(inputs[schedule.buffers[buffer].index]);
+    for (size_t index = 0; index < schedule.steps.size(); ++index) {
+      const Step& step = schedule.steps[index];
+      plan_.layer(index).run({buffers_, frame, workers_, arena_ + step.scratch_offset});
+      after(step);
+    }
+    return outputs_;
+  }
+
+  const CpuPlan& plan_;
+  Arena memory_;
+  Workers workers_;
+  std::byte* arena_;
+  std::vector<Tensor> outputs_;
+  std::vector<std::byte*> buffers_;
+  std::vector<size_t> input_buffers_;
+};
+
+std::unique_ptr<Executor> CpuPlan::instantiate(Lane& lane) const {
+  return std::make_unique<CpuExecutor>(*this, static_cast<CpuLane&>(lane).pool);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const BackendOptions& options) : options_(options), machine_(Machine::detect(options.threads)) {}
+
+  [[nodiscard]] std::string_view name() const override { return "cpu"; }
+  [[nodiscard]] bool accepts(const Node& /*node*/) const override { return true; }
+  [[nodiscard]] std::unique_ptr<Plan> compile(Graph graph) const override {
+    return std::make_unique<CpuPlan>(std::move(graph), machine_, options_);
+  }
+  [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CpuLane>(machine_.threads); }
+
+ private:
+  BackendOptions options_;
+  Machine machine_;
+};
+
+}  // namespace
+}  // namespace tercel::cpu
+
+std::unique_ptr<tercel::Backend> tercel::make_cpu_backend(const BackendOptions& options) {
+  return std::make_unique<cpu::CpuBackend>(options);
+}

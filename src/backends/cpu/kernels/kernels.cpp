@@ -1,0 +1,53 @@
+#include "backends/cpu/kernels/kernels.hpp"
+
+#include "backends/cpu/kernels/sink.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+Multiply multiply_float, multiply_int16;
+RoundRows round_rows;
+TransformInput transform_input;
+TransformOutput transform_output;
+ConvolveRow depthwise;
+CopyMatrix copy_matrix;
+Combine combine;
+FoldMatrix fold_rows, fold_columns;
+SoftmaxRow softmax_row;
+SoftmaxColumns softmax_columns;
+NormaliseRow normalise_row;
+Resample resample;
+BlendPixels blend_pixels;
+Correlate correlate;
+BlendRows blend_rows;
+SampleRow sample_row;
+
+Kernels make_kernels() {
+  return {
+      .name = HWY_STR(TERCEL_ISA),
+      .lanes = kLanes,
+      .panel_columns = kPanelColumns,
+      .multiply_float = multiply_float,
+#ifdef __AVX2__
+      .multiply_int16 = multiply_int16,
+      .round_rows = round_rows,
+#endif
+      .finish = finish,
+      .transform_input = transform_input,
+      .transform_output = transform_output,
+      .depthwise = depthwise,
+      .copy_matrix = copy_matrix,
+      .combine = combine,
+      .fold_rows = fold_rows,
+      .fold_columns = fold_columns,
+      .softmax_row = softmax_row,
+      .softmax_columns = softmax_columns,
+      .normalise_row = normalise_row,
+      .resample = resample,
+      .blend_pixels = blend_pixels,
+      .correlate = correlate,
+      .blend_rows = blend_rows,
+      .sample_row = sample_row,
+  };
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "backends/cpu/kernels/arithmetic.hpp"
+#include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/movement.hpp"
+#include "backends/cpu/kernels/product.hpp"
+#include "backends/cpu/kernels/sampling.hpp"
+#include "backends/cpu/kernels/winograd.hpp"
+
+namespace tercel::cpu {
+
+/// The kernels of one instruction set. They run on one thread, and know only pointers, sizes and strides.
+struct Kernels {
+  const char* name;
+  int lanes;          ///< Floats in a vector.
+  int panel_columns;  ///< The widest panel of a Product.
+
+  Multiply* multiply_float;
+  Multiply* multiply_int16;  ///< Null where int16 is no faster than float.
+  RoundRows* round_rows;
+  Finish* finish;
+  TransformInput* transform_input;
+  TransformOutput* transform_output;
+  ConvolveRow* depthwise;
+
+  CopyMatrix* copy_matrix;
+  Combine* combine;
+  FoldMatrix* fold_rows;
+  FoldMatrix* fold_columns;
+  SoftmaxRow* softmax_row;
+  SoftmaxColumns* softmax_columns;
+  NormaliseRow* normalise_row;
+
+  Resample* resample;
+  BlendPixels* blend_pixels;
+  Correlate* correlate;
+  BlendRows* blend_rows;
+  SampleRow* sample_row;
+};
+
+// Call one only on a processor that has the instruction set.
+namespace avx512 {
+Kernels make_kernels();
+}
+namespace avx2 {
+Kernels make_kernels();
+}
+namespace ssse3 {
+Kernels make_kernels();
+}
+namespace neon {
+Kernels make_kernels();
+}
+
+}  // namespace tercel::cpu

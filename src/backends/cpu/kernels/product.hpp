@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+
+#include "backends/cpu/kernels/epilogue.hpp"
+
+namespace tercel::cpu {
+
+/// Memory that will be needed soon. A kernel fetches it a little at a time, while the memory system is otherwise idle.
+struct Ahead {
+  const void* data = nullptr;
+  ptrdiff_t bytes = 0;
+};
+
+/// output[r][c] = epilogue(bias[c] + sum over runs j and k < depth of left[row(r) + runs[j] + k] * panel[j][k][c])
+///
+/// Offsets and depths count 32-bit words: a float, or a pair of int16 whose two products are added.
+struct Product {
+  const void* left = nullptr;
+  ptrdiff_t left_pitch = 0;         ///< row(r) = r * left_pitch, unless...
+  const int* row_starts = nullptr;  ///< ...these are given.
+  const int* runs = nullptr;        ///< Null for a single run at 0. A convolution has one for each tap or row of taps.
+  int run_count = 1;
+  int depth = 0;
+  int rows = 0;
+
+  /// No wider than Kernels::panel_columns. Its rows, the bias and the column scales are padded to whole vectors.
+  const void* panel = nullptr;
+  int columns = 0;
+  const float* bias = nullptr;  ///< May be null.
+
+  /// For int16: the sum is multiplied by the scales of its row and its column.
+  const float* row_scales = nullptr;
+  ptrdiff_t row_scales_pitch = 1;
+  const float* column_scales = nullptr;
+
+  Output output;
+  Ahead ahead[2];
+};
+
+using Multiply = void(const Product& product);
+
+/// The L2 norms to which rows and columns are scaled before rounding to int16. By Cauchy-Schwarz no sum can exceed
+/// their product, so int32 cannot overflow; the margin covers the rounding. A row's norm also bounds its elements.
+inline constexpr float kRowNorm = 32'000;
+inline constexpr float kColumnNorm = 64'000;
+/// The rounding error grows with the square root of the depth, so deeper products stay in float.
+inline constexpr int kMostInt16Depth = 4096;
+
+/// Rounds `count` rows, with each column multiplied by its gain, to int16 and gives each row's scale.
+/// The gains and the int16 rows are padded with zeros to whole pairs of vectors.
+struct Rounding {
+  const float* rows = nullptr;
+  ptrdiff_t pitch = 0;
+  const int* row_starts = nullptr;  ///< If given, in place of the pitch.
+  int count = 0;
+  int columns = 0;
+  const float* gains = nullptr;
+
+  void* words = nullptr;
+  ptrdiff_t words_pitch = 0;
+  float* scales = nullptr;
+};
+
+using RoundRows = void(const Rounding& rounding);
+
+}  // namespace tercel::cpu

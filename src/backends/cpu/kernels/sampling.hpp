@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tercel::cpu {
+
+/// Where each output position along one axis reads: taps starts[i] to starts[i + 1], each a source and a weight.
+struct AxisTaps {
+  const int* starts = nullptr;
+  const int* sources = nullptr;
+  const float* weights = nullptr;
+};
+
+/// One output row of a pool or a resize: each pixel is the weighted sum, or the maximum, over the taps of its row and
+/// its column.
+struct ResampledRow {
+  const float* image = nullptr;
+  ptrdiff_t row_stride = 0;
+  ptrdiff_t pitch = 0;
+  int channels = 0;
+  AxisTaps rows;
+  AxisTaps columns;
+  bool maximum = false;
+
+  int row = 0;
+  float* output = nullptr;
+  ptrdiff_t output_pitch = 0;
+  int output_width = 0;
+};
+
+using Resample = void(const ResampledRow& row);
+
+/// to = the sum of four pixels, each times its weight. A null pixel is zero.
+using BlendPixels = void(const float* const (&pixels)[4], const float (&weights)[4], int channels, float* to);
+
+/// to[i] = the mean over the channels of pixel * others[offsets[i]]; an offset below zero stands for padding.
+/// The offsets are padded to whole vectors.
+using Correlate = void(const float* pixel, const float* others, const int* offsets, int count, int channels, float* to);
+
+/// to[i] = upper[i] + weight * (lower[i] - upper[i]): the vertical half of a frame's bilinear resize.
+using BlendRows = void(const uint8_t* upper, const uint8_t* lower, float weight, int count, float* to);
+
+inline constexpr int kWindowVectors = 4;
+
+/// The horizontal half, with a = row[firsts[i]] and b = row[seconds[i]]:
+/// to[i] = (a + weights[i] * (b - a)) * scales[i] + offsets[i]. The tables are padded to whole vectors.
+struct RowSamples {
+  int count = 0;
+  const int* firsts = nullptr;
+  const int* seconds = nullptr;
+  const float* weights = nullptr;
+  const float* scales = nullptr;
+  const float* offsets = nullptr;
+  /// For each vector of outputs, the start of kWindowVectors readable vectors that hold all its sources; or null.
+  const int* windows = nullptr;
+};
+
+using SampleRow = void(const RowSamples& samples, const float* row, float* to);
+
+}  // namespace tercel::cpu

@@ -1,0 +1,69 @@
+#include "ops/conv.hpp"
+
+#include "backends/cpu/conv/convolution.hpp"
+#include "backends/cpu/layers/layer.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+ConvProblem problem_of(const FusedConv& op, const Step& step) {
+  const View& input = step.reads[0];
+  return {.batch = input.shape[0],
+          .channels = input.shape[1],
+          .height = input.shape[2],
+          .width = input.shape[3],
+          .filters = step.writes[0].shape[1],
+          .groups = op.conv.groups,
+          .rows = op.conv.window[0],
+          .columns = op.conv.window[1],
+          .epilogue = {function_of(op.activation), function_of(op.after)},
+          .image_stride = input.strides[0],
+          .row_stride = input.strides[2],
+          .pitch = input.strides[3],
+          .channel_stride = input.strides[1],
+          .output_pitch = step.writes[0].pitch(),
+          .residual_pitch = step.reads.size() > 3 ? step.reads[3].pitch() : 0};
+}
+
+class ConvLayer final : public Layer {
+ public:
+  static bool takes(const FusedConv& /*op*/, const Types& inputs) { return inputs[0].size() > 0; }
+
+  static OperandLayouts layouts(const Node& node) {
+    // A picture's few channels are gathered into a padded window anyway, so they may come in planes.
+    constexpr int64_t kFewChannels = 4;
+    const Layout input = node.inputs[0]->shape[1] <= kFewChannels ? Layout::Any : Layout::ChannelsLast;
+    return {{input, Layout::Weight, Layout::Weight, Layout::ChannelsLast}, Layout::ChannelsLast};
+  }
+
+  ConvLayer(const FusedConv& op, const Site& site) : input_(site.step.reads[0]), output_(site.step.writes[0]) {
+    const std::vector<View>& reads = site.step.reads;
+    if (reads.size() > 3) residual_ = Place(reads[3]);
+    const auto constant = [&](const View& view) {
+      return site.buffers[view.buffer].constant.data<float>() + view.offset;
+    };
+    const ConvProblem problem = problem_of(op, site.step);
+    const ConvMethod method =
+        methods_for(problem, site.workshop.machine, site.options.precision == Precision::Half).front();
+    convolution_ = Convolution::make(problem, method, {constant(reads[1]), constant(reads[2])}, site.workshop);
+    site.step.kernel = to_string(method);
+  }
+
+  [[nodiscard]] size_t scratch_bytes() const override { return convolution_->scratch_bytes(); }
+
+  void run(const Call& call) const override {
+    convolution_->run({call.at(input_), call.at(output_), residual_ ? call.at(*residual_) : nullptr}, call.workers);
+  }
+
+ private:
+  Place input_;
+  Place output_;
+  std::optional<Place> residual_;
+  std::unique_ptr<Convolution> convolution_;
+};
+
+}  // namespace
+
+const LayerKind kConvLayer = layer_kind<FusedConv, ConvLayer>();
+
+}  // namespace tercel::cpu

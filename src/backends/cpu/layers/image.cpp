@@ -1,0 +1,111 @@
+// A frame's pixels to a tensor. The bilinear resize is separable: two source rows are blended, then sampled along.
+
+#include "backends/cpu/layers/layer.hpp"
+#include "ops/image_to_tensor.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+class ImageLayer final : public Layer {
+ public:
+  static OperandLayouts layouts(const Node& node) { return all_channels_last(node); }
+
+  ImageLayer(const ImageToTensor& op, const Site& site)
+      : kernels_(site.kernels()),
+        conversion_(op.conversion),
+        output_(site.step.writes[0]),
+        pitch_(site.step.writes[0].pitch()),
+        channels_(conversion_.channels()),
+        count_(conversion_.canvas.width * channels_),
+        padded_(whole_lines(count_)) {
+    site.step.kernel = "resize frame";
+    site.step.scratch_bytes = kTables * padded_ * sizeof(float);
+    for (int i = 0; i < count_; ++i)
+      blank_.push_back(conversion_.fill * conversion_.scale[i % channels_] + conversion_.offset[i % channels_]);
+  }
+
+  [[nodiscard]] size_t scratch_bytes() const override {
+    return (padded_ + kMostRowBytes + kWindowVectors * kernels_.lanes) * sizeof(float);
+  }
+
+  void run(const Call& call) const override {
+    const ImageView& image = call.frame.image;
+    const Placement place = conversion_.canvas.place(image);
+    const int64_t row_bytes = int64_t{image.width} * bytes_per_pixel(image.format);
+    const bool mixes_colours = conversion_.order == ChannelOrder::Grey && image.format != PixelFormat::Grey;
+    const bool separable = row_bytes <= kMostRowBytes && !mixes_colours;
+    const RowSamples samples = separable ? tabulate(image, place, call.shared_scratch) : RowSamples{};
+    const int width = conversion_.canvas.width;
+
+    call.workers.share(conversion_.canvas.height, count_, [&](Range rows, float* scratch) {
+      float* const blended = scratch + padded_;
+      for (auto y = static_cast<int>(rows.begin); y < rows.end; ++y) {
+        float* const target = call.at(output_) + y * pitch_ * width;
+        float* const packed = pitch_ == channels_ ? target : scratch;
+        if (y < place.top || y >= place.top + place.height) {
+          std::copy(blank_.begin(), blank_.end(), packed);
+        } else if (separable) {
+          const LinearTap tap = linear_tap(y - place.top, place.height, image.height);
+          kernels_.blend_rows(image.pixels + tap.first * image.stride, image.pixels + tap.second * image.stride,
+                              tap.weight, static_cast<int>(row_bytes), blended);
+          kernels_.sample_row(samples, blended, packed);
+        } else {
+          for (int i = 0; i < count_; ++i)
+            packed[i] = conversion_.sample(image, place, y, i / channels_, i % channels_);
+        }
+        if (packed != target) kernels_.copy_matrix({packed, channels_}, {target, pitch_}, width, channels_);
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kMostRowBytes = 8192 * 4;
+  static constexpr int kTables = 6;
+
+  /// Where each element of an output row comes from. Beside the frame the scale is zero, and the offset is the fill.
+  RowSamples tabulate(const ImageView& image, const Placement& place, std::byte* memory) const {
+    auto* const firsts = reinterpret_cast<int*>(memory);
+    int* const seconds = firsts + padded_;
+    int* const windows = seconds + padded_;
+    auto* const weights = reinterpret_cast<float*>(windows + padded_);
+    float* const scales = weights + padded_;
+    float* const offsets = scales + padded_;
+
+    const int pixel_bytes = bytes_per_pixel(image.format);
+    for (int x = 0, i = 0; i < padded_; ++x) {
+      const int scaled = std::clamp(x - place.left, 0, place.width - 1);
+      const bool inside = scaled == x - place.left && i < count_;
+      const LinearTap tap = linear_tap(scaled, place.width, image.width);
+      for (int channel = 0; channel < channels_ && i < padded_; ++channel, ++i) {
+        const int byte = byte_of_colour(image.format, conversion_.order == ChannelOrder::Rgb ? channel : 2 - channel);
+        firsts[i] = tap.first * pixel_bytes + byte;
+        seconds[i] = tap.second * pixel_bytes + byte;
+        weights[i] = tap.weight;
+        scales[i] = inside ? conversion_.scale[channel] : 0;
+        offsets[i] = inside ? conversion_.offset[channel] : blank_[channel];
+      }
+    }
+    const int lanes = kernels_.lanes;
+    bool windowed = true;
+    for (int i = 0; i < padded_; i += lanes) {
+      const int start = windows[i / lanes] = *std::min_element(firsts + i, firsts + i + lanes);
+      windowed = windowed && *std::max_element(seconds + i, seconds + i + lanes) < start + kWindowVectors * lanes;
+    }
+    return {count_, firsts, seconds, weights, scales, offsets, windowed ? windows : nullptr};
+  }
+
+  const Kernels& kernels_;
+  ImageConversion conversion_;
+  Place output_;
+  int64_t pitch_;
+  int channels_;
+  int count_;  ///< The elements of an output row.
+  int64_t padded_;
+  std::vector<float> blank_;  ///< A row above or below the frame.
+};
+
+}  // namespace
+
+const LayerKind kImageLayer = layer_kind<ImageToTensor, ImageLayer>();
+
+}  // namespace tercel::cpu
