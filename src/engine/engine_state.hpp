@@ -29,12 +29,16 @@ class Engine::State {
   /// share the packed weights.
   std::shared_ptr<const Program> task(const std::string& key, const std::function<Model::Body()>& wrap);
 
+  /// Runs the network on a runner that is idle, or on a new one, which then stays for the next call.
+  std::vector<Tensor> run(std::span<const Tensor> inputs);
+
  private:
   std::shared_ptr<const Model> model_;
   std::shared_ptr<TuningHints> hints_;
   Backends backends_;
   std::shared_ptr<const Program> network_;
-  std::mutex tasks_mutex_;
+  std::mutex mutex_;
+  std::vector<Runner> idle_runners_;
   std::map<std::string, std::shared_ptr<const Program>> tasks_;
 };
 

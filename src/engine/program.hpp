@@ -6,40 +6,42 @@
 #include <vector>
 
 #include "model/model.hpp"
+#include "passes/simplify.hpp"
 #include "runtime/partition.hpp"
 
 namespace tercel {
 
 /// How a run was compiled, for `inspect` and `bench --layers`.
 struct Report {
-  struct Pass {
-    std::string name;
-    size_t nodes_before = 0;
-    size_t nodes_after = 0;
-  };
   struct Partition {
     std::string device;
     Schedule schedule;  ///< Timing::step_ms follows the partitions' steps in order.
   };
 
-  std::vector<Pass> passes;
+  std::vector<PassRecord> passes;
   std::vector<Partition> partitions;
   std::vector<std::string> host_nodes;  ///< Control flow and data-dependent shapes, which run between plans.
 };
 
+class SegmentCache;
+
 /// A model on a device. It compiles plans for the shapes that it is given, and keeps them for all its runners.
 class Program {
  public:
-  /// Throws if the model has operators that Tercel lacks, naming them all.
+  /// Throws if the model has operators that Tercel lacks, naming them all. On the reference device alone, which is the
+  /// oracle, the graph is not simplified.
   Program(std::shared_ptr<const Model::Body> body, Backends backends);
   ~Program();
 
-  [[nodiscard]] const Model::Body& body() const;
+  [[nodiscard]] const Model::Body& body() const { return *body_; }
+  [[nodiscard]] const Backends& backends() const { return backends_; }
+  /// Those that start at the body's first node.
+  [[nodiscard]] SegmentCache& segments() const { return *segments_; }
 
  private:
-  friend class Runner;
-  struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<const Model::Body> body_;
+  Backends backends_;
+  std::unique_ptr<SegmentCache> segments_;
 };
 
 /// Runs a program, for one thread. Once it has seen its inputs' shapes, a run without host nodes allocates nothing.
@@ -58,8 +60,11 @@ class Runner {
   Report report(std::span<const Tensor> inputs, const Frame& frame = {});
 
  private:
-  struct State;
+  class State;
   std::unique_ptr<State> state_;
 };
+
+/// Makes a run's outputs last beyond the next.
+std::vector<Tensor> copies_of(std::span<const Tensor> tensors);
 
 }  // namespace tercel

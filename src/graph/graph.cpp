@@ -45,10 +45,14 @@ const Value* Graph::constant(Tensor tensor) {
   return known;
 }
 
+bool Graph::folds(const Operator& op, const Values& inputs) {
+  return !inputs.empty() && !op.reads_frame() &&
+         std::ranges::all_of(inputs, [](const Value* input) { return input->constant.has_value(); });
+}
+
 Values Graph::add_node(std::shared_ptr<const Operator> op, Values inputs) {
   Values outputs;
-  if (!inputs.empty() && !op->reads_frame() &&
-      std::ranges::all_of(inputs, [](const Value* input) { return input->constant.has_value(); })) {
+  if (folds(*op, inputs)) {
     std::vector<Tensor> operands;
     for (const Value* input : inputs) operands.push_back(input->constant.value());
     for (Tensor& result : op->apply(operands)) outputs.push_back(constant(std::move(result)));

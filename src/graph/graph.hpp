@@ -77,6 +77,9 @@ class Graph {
     return add_node(make_operator(std::move(op)), std::move(inputs)).front();
   }
 
+  /// Whether the results follow from constants alone.
+  static bool folds(const Operator& op, const Values& inputs);
+
   /// Names the nodes added from now on.
   void set_name(std::string name) { name_ = std::move(name); }
   /// Also drops the nodes that the outputs do not need.

@@ -23,8 +23,7 @@ void CostVolume::evaluate(const Evaluation& evaluation) const {
   const Shape& shape = evaluation.inputs[0].shape();
   const std::vector<double> first = values_of<double>(evaluation.inputs[0]);
   const std::vector<double> second = values_of<double>(evaluation.inputs[1]);
-  const WindowAxis search{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius};
-  const auto shifts = tap_runs({search, search}, shape, shape);
+  const auto shifts = tap_runs(Window(2, WindowAxis::centred(radius)), shape, shape);
   const auto [images, channels, pixels] = AroundAxis(shape, 1);
 
   std::vector<double> costs(evaluation.outputs[0].size());

@@ -10,11 +10,6 @@
 namespace tercel {
 namespace {
 
-int64_t checked_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) fail("the index {} is outside an axis of {} elements", index, size);
-  return index < 0 ? index + size : index;
-}
-
 void check_indices(const TensorType& data, const TensorType& indices, size_t axis) {
   expect_axis(data, axis);
   require(indices.type == DataType::Int64, "the indices are {}, not int64", name_of(indices.type));
@@ -61,6 +56,11 @@ void rank_lines(const TopK& op, const Tensor& input, Tensor& output) {
 }
 
 }  // namespace
+
+int64_t checked_index(int64_t index, int64_t size) {
+  if (index < -size || index >= size) fail("the index {} is outside an axis of {} elements", index, size);
+  return index < 0 ? index + size : index;
+}
 
 std::string Gather::attributes() const { return fmt::format("axis {}", axis); }
 

@@ -7,7 +7,8 @@
 
 namespace tercel {
 
-// Indices are Int64, and negative ones count from the end. One that is out of range is an error.
+/// Indices are Int64, and negative ones count from the end. One that is out of range is an error.
+int64_t checked_index(int64_t index, int64_t size);
 
 /// (data, indices): the shape of `indices` takes the place of `axis`.
 struct Gather {

@@ -89,6 +89,11 @@ class Sampler {
 
 }  // namespace
 
+double grid_to_pixels(double coordinate, int64_t size, bool align_corners) {
+  const double unit = (coordinate + 1) / 2;
+  return align_corners ? unit * static_cast<double>(size - 1) : unit * static_cast<double>(size) - 0.5;
+}
+
 std::string GridSample::attributes() const {
   return fmt::format("mode {} outside {} aligned {}", static_cast<int>(interpolation), static_cast<int>(outside),
                      align_corners);
@@ -116,9 +121,7 @@ void GridSample::evaluate(const Evaluation& evaluation) const {
   auto coordinate = grid.begin();
   for (int64_t pixel = 0; pixel < sampler.pixels(); ++pixel) {
     for (size_t axis = point.size(); axis-- > 0;) {  // The grid gives x first.
-      const double unit = (*coordinate++ + 1) / 2;
-      const auto size = static_cast<double>(image[axis + 2]);
-      point[axis] = align_corners ? unit * (size - 1) : unit * size - 0.5;
+      point[axis] = grid_to_pixels(*coordinate++, image[axis + 2], align_corners);
     }
     sampler.sample(pixel, point);
   }

@@ -7,6 +7,9 @@ namespace tercel {
 enum class Interpolation : uint8_t { Nearest, Linear, Cubic };
 enum class Outside : uint8_t { Zeros, Border, Reflection };
 
+/// Where a coordinate in [-1, 1] lies on an axis of `size` pixels.
+double grid_to_pixels(double coordinate, int64_t size, bool align_corners);
+
 /// (input [N,C,H,W], grid [N,h,w,2]): samples at (x, y) in [-1, 1]. Any number of spatial axes.
 struct GridSample {
   Interpolation interpolation = Interpolation::Linear;

@@ -15,6 +15,9 @@ struct WindowAxis {
   int64_t pad_before = 0;
   int64_t pad_after = 0;
 
+  /// `radius` taps on each side of every position.
+  static WindowAxis centred(int64_t radius) { return {2 * radius + 1, 1, 1, radius, radius}; }
+
   /// From the first tap to the last, both included.
   [[nodiscard]] int64_t reach() const { return (size - 1) * dilation + 1; }
   /// The input position that a tap reads; it may lie in the padding.

@@ -1,0 +1,56 @@
+#include "engine/devices.hpp"
+
+#include "backends/reference/reference_backend.hpp"
+#include "base/fail.hpp"
+
+#ifdef TERCEL_HAS_CPU
+#include "backends/cpu/cpu_backend.hpp"
+#endif
+#ifdef TERCEL_HAS_CUDA
+#include "backends/cuda/cuda_backend.hpp"
+#endif
+
+namespace tercel {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+Precision precision_named(const std::string& name) {
+  require(name.empty() || name == "fp32" || name == "half", "there is no precision \"{}\"; choose fp32 or half", name);
+  return name == "half" ? Precision::Half : Precision::Fp32;
+}
+
+std::unique_ptr<Backend> open_cuda([[maybe_unused]] const BackendOptions& options) {
+#ifdef TERCEL_HAS_CUDA
+  return make_cuda_backend(options);
+#else
+  fail("the device cuda is absent: this Tercel was built without a CUDA toolkit");
+#endif
+}
+
+}  // namespace
+
+Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHints>& hints) {
+  require(options.threads >= 0 && options.threads <= kMostThreads, "threads must be from 0 to {}, not {}", kMostThreads, options.threads);
+  BackendOptions settings{precision_named(options.precision), options.threads, options.tune, hints};
+  Backends backends;
+  if (options.device == "reference") {
+    require(settings.precision == Precision::Fp32, "the reference device has only the precision fp32");
+  } else {
+    if (options.device == "cuda") {
+      backends.push_back(open_cuda(settings));
+      settings.precision = Precision::Fp32;
+    } else {
+      require(options.device == "cpu", "there is no device \"{}\"; choose cpu, cuda or reference", options.device);
+    }
+#ifdef TERCEL_HAS_CPU
+    backends.push_back(make_cpu_backend(settings));
+#else
+    backends.push_back(make_reference_backend());
+#endif
+  }
+  backends.push_back(make_reference_backend());
+  return backends;
+}
+
+}  // namespace tercel

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/partition.hpp"
+#include "tercel/engine.hpp"
+
+namespace tercel {
+
+/// The device that the options name, then those that take what it declines. Throws if it is absent.
+Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHints>& hints);
+
+}  // namespace tercel
