@@ -37,7 +37,8 @@ struct CompiledSegment;
 /// The segments compiled so far from one position of a body, for different shapes. Threads share it.
 class SegmentCache {
  public:
-  std::shared_ptr<const CompiledSegment> get(const Program& program, const Position& start, std::span<const Tensor> live);
+  std::shared_ptr<const CompiledSegment> get(const Program& program, const Position& start,
+                                             std::span<const Tensor> live);
 
  private:
   std::mutex mutex_;
@@ -60,8 +61,9 @@ struct CompiledSegment {
   std::vector<Partitioning::Source> outputs;
 
   Segment::End end = Segment::End::Outputs;
-  Position stop;    ///< Where the plans end.
-  Position resume;  ///< Where the next segment starts: at `stop`, or after the host node there, with its outputs live too.
+  Position stop;  ///< Where the plans end.
+  Position
+      resume;  ///< Where the next segment starts: at `stop`, or after the host node there, with its outputs live too.
   /// The subgraphs of that host node, by attribute. What they capture at run time follows their own inputs.
   std::map<std::string, std::shared_ptr<const Program>, std::less<>> subprograms;
   mutable SegmentCache successors;

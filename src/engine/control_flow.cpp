@@ -32,14 +32,16 @@ Tensor stack(std::vector<Tensor> values, const TensorInfo& declared) {
 }
 
 /// The body maps (iteration, condition, carried...) to (condition, carried..., collected...).
-std::vector<Tensor> run_loop(const Model::Node& node, const std::vector<Tensor>& inputs, const RunSubgraph& run_subgraph) {
+std::vector<Tensor> run_loop(const Model::Node& node, const std::vector<Tensor>& inputs,
+                             const RunSubgraph& run_subgraph) {
   const Model::Body& body = subgraph_of(node, "body");
   const auto has = [&](size_t index) { return index < inputs.size() && !node.inputs[index].empty(); };
   require(has(0) || has(1), "with neither a trip count nor a condition, the loop would never end");
   const int64_t trips = has(0) ? single_integer(inputs[0]) : std::numeric_limits<int64_t>::max();
   std::vector<Tensor> carried(inputs.begin() + (inputs.size() > 1 ? 2 : 1), inputs.end());
   const size_t count = carried.size();
-  require(body.inputs.size() == count + 2 && body.outputs.size() > count, "the body does not fit {} carried values", count);
+  require(body.inputs.size() == count + 2 && body.outputs.size() > count, "the body does not fit {} carried values",
+          count);
 
   std::vector<std::vector<Tensor>> collected(body.outputs.size() - 1 - count);
   Tensor condition = has(1) ? inputs[1] : make_tensor({}, std::vector<uint8_t>{1}, DataType::Bool);
@@ -56,12 +58,15 @@ std::vector<Tensor> run_loop(const Model::Node& node, const std::vector<Tensor>&
 
 }  // namespace
 
-std::vector<Tensor> run_host_node(const Model::Node& node, const std::vector<Tensor>& inputs, const RunSubgraph& run_subgraph) {
+std::vector<Tensor> run_host_node(const Model::Node& node, const std::vector<Tensor>& inputs,
+                                  const RunSubgraph& run_subgraph) {
   if (node.type != "If" && node.type != "Loop") return evaluate_on_host(node, inputs);
   return within(describe(node), [&] {
-    std::vector<Tensor> outputs = node.type == "Loop" ? run_loop(node, inputs, run_subgraph)
-                                                      : run_subgraph(single_integer(inputs[0]) != 0 ? "then_branch" : "else_branch", {});
-    require(outputs.size() >= node.outputs.size(), "the subgraph gives {} outputs, not {}", outputs.size(), node.outputs.size());
+    std::vector<Tensor> outputs =
+        node.type == "Loop" ? run_loop(node, inputs, run_subgraph)
+                            : run_subgraph(single_integer(inputs[0]) != 0 ? "then_branch" : "else_branch", {});
+    require(outputs.size() >= node.outputs.size(), "the subgraph gives {} outputs, not {}", outputs.size(),
+            node.outputs.size());
     return outputs;
   });
 }

@@ -12,6 +12,7 @@ namespace tercel {
 using RunSubgraph = std::function<std::vector<Tensor>(std::string_view attribute, std::vector<Tensor> inputs)>;
 
 /// Runs an If, a Loop, or a node whose outputs' shapes depend on data. An input that it leaves out is not read.
-std::vector<Tensor> run_host_node(const Model::Node& node, const std::vector<Tensor>& inputs, const RunSubgraph& run_subgraph);
+std::vector<Tensor> run_host_node(const Model::Node& node, const std::vector<Tensor>& inputs,
+                                  const RunSubgraph& run_subgraph);
 
 }  // namespace tercel

@@ -1,11 +1,9 @@
 #include "engine/devices.hpp"
 
+#include "backends/cpu/cpu_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "base/fail.hpp"
 
-#ifdef TERCEL_HAS_CPU
-#include "backends/cpu/cpu_backend.hpp"
-#endif
 #ifdef TERCEL_HAS_CUDA
 #include "backends/cuda/cuda_backend.hpp"
 #endif
@@ -31,7 +29,8 @@ std::unique_ptr<Backend> open_cuda([[maybe_unused]] const BackendOptions& option
 }  // namespace
 
 Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHints>& hints) {
-  require(options.threads >= 0 && options.threads <= kMostThreads, "threads must be from 0 to {}, not {}", kMostThreads, options.threads);
+  require(options.threads >= 0 && options.threads <= kMostThreads, "threads must be from 0 to {}, not {}", kMostThreads,
+          options.threads);
   BackendOptions settings{precision_named(options.precision), options.threads, options.tune, hints};
   Backends backends;
   if (options.device == "reference") {
@@ -43,11 +42,7 @@ Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHi
     } else {
       require(options.device == "cpu", "there is no device \"{}\"; choose cpu, cuda or reference", options.device);
     }
-#ifdef TERCEL_HAS_CPU
     backends.push_back(make_cpu_backend(settings));
-#else
-    backends.push_back(make_reference_backend());
-#endif
   }
   backends.push_back(make_reference_backend());
   return backends;

@@ -19,10 +19,11 @@ void apply_shapes(std::vector<TensorInfo>& inputs, const std::map<std::string, S
   std::string names;
   for (const TensorInfo& input : inputs) names += (names.empty() ? "" : ", ") + input.name;
   for (const auto& [name, shape] : shapes) {
-    const auto input = name.empty() && inputs.size() == 1 ? inputs.begin() : std::ranges::find(inputs, name, &TensorInfo::name);
+    const auto input =
+        name.empty() && inputs.size() == 1 ? inputs.begin() : std::ranges::find(inputs, name, &TensorInfo::name);
     require(input != inputs.end(), "the shape {} must name one of the model's inputs: {}", to_string(shape), names);
-    require(!input->ranked || input->shape.size() == shape.size(), "the input {} is {}, so it cannot be {}", input->name,
-            to_string(input->shape), to_string(shape));
+    require(!input->ranked || input->shape.size() == shape.size(), "the input {} is {}, so it cannot be {}",
+            input->name, to_string(input->shape), to_string(shape));
     input->shape = shape;
     input->ranked = true;
   }

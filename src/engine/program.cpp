@@ -7,7 +7,8 @@
 namespace tercel {
 namespace {
 
-/// What follows a data-dependent shape is compiled again for each new shape, so unless it is heavy it stays on the host.
+/// What follows a data-dependent shape is compiled again for each new shape, so unless it is heavy it stays on the
+/// host.
 Backends backends_for(const Graph& graph, const Position& start, const Backends& all) {
   constexpr int64_t kHeavyFlops = 50'000'000;
   constexpr size_t kHostBackends = 2;
@@ -33,7 +34,8 @@ void prepare_host_node(CompiledSegment& compiled, const Program& program) {
   const Model::Node& node = program.body().nodes[compiled.stop.node];
   for (const auto& [name, attribute] : node.attributes) {
     if (const auto* body = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) {
-      compiled.subprograms[name] = std::make_shared<Program>(close_over(**body, program.body(), compiled.stop), program.backends());
+      compiled.subprograms[name] =
+          std::make_shared<Program>(close_over(**body, program.body(), compiled.stop), program.backends());
     }
   }
   ++compiled.resume.node;
@@ -42,7 +44,8 @@ void prepare_host_node(CompiledSegment& compiled, const Program& program) {
   }
 }
 
-std::shared_ptr<const CompiledSegment> compile(const Program& program, const Position& start, std::span<const Tensor> live) {
+std::shared_ptr<const CompiledSegment> compile(const Program& program, const Position& start,
+                                               std::span<const Tensor> live) {
   auto compiled = std::make_shared<CompiledSegment>();
   for (const Tensor& tensor : live) compiled->input_types.push_back(type_of(tensor));
 
@@ -71,16 +74,20 @@ std::shared_ptr<const CompiledSegment> compile(const Program& program, const Pos
 }  // namespace
 
 bool CompiledSegment::fits(std::span<const Tensor> live) const {
-  const auto has_type = [](const Tensor& tensor, const TensorType& type) { return tensor.type() == type.type && tensor.shape() == type.shape; };
+  const auto has_type = [](const Tensor& tensor, const TensorType& type) {
+    return tensor.type() == type.type && tensor.shape() == type.shape;
+  };
   return std::ranges::equal(live, input_types, has_type) && std::ranges::all_of(deciding, [&](const auto& entry) {
            const auto& [index, elements] = entry;
            return std::equal(elements.data(), elements.data() + elements.byte_size(), live[index].data());
          });
 }
 
-std::shared_ptr<const CompiledSegment> SegmentCache::get(const Program& program, const Position& start, std::span<const Tensor> live) {
+std::shared_ptr<const CompiledSegment> SegmentCache::get(const Program& program, const Position& start,
+                                                         std::span<const Tensor> live) {
   const std::scoped_lock lock(mutex_);
-  return segments_.get([&](const auto& segment) { return segment->fits(live); }, [&] { return compile(program, start, live); });
+  return segments_.get([&](const auto& segment) { return segment->fits(live); },
+                       [&] { return compile(program, start, live); });
 }
 
 Program::Program(std::shared_ptr<const Model::Body> body, Backends backends)

@@ -39,8 +39,8 @@ class SegmentRun;
 /// A runner's executors for the segments that start at one position.
 class SegmentRuns {
  public:
-  std::span<const Tensor> run(const Program& program, SegmentCache& cache, const Position& start, std::span<const Tensor> live,
-                              Lanes& lanes, const Request& request);
+  std::span<const Tensor> run(const Program& program, SegmentCache& cache, const Position& start,
+                              std::span<const Tensor> live, Lanes& lanes, const Request& request);
 
  private:
   RecentlyUsed<std::unique_ptr<SegmentRun>> runs_;
@@ -48,7 +48,8 @@ class SegmentRuns {
 
 class SegmentRun {
  public:
-  SegmentRun(std::shared_ptr<const CompiledSegment> segment, Lanes& lanes) : segment_(std::move(segment)), outputs_(segment_->outputs.size()) {
+  SegmentRun(std::shared_ptr<const CompiledSegment> segment, Lanes& lanes)
+      : segment_(std::move(segment)), outputs_(segment_->outputs.size()) {
     for (const CompiledSegment::Part& part : segment_->parts) {
       std::unique_ptr<Lane>& lane = lanes[part.backend];
       if (!lane) lane = part.backend->make_lane();
@@ -59,7 +60,8 @@ class SegmentRun {
   [[nodiscard]] const CompiledSegment& segment() const { return *segment_; }
 
   /// Runs this segment and all that follow it.
-  std::span<const Tensor> run(const Program& program, std::span<const Tensor> live, Lanes& lanes, const Request& request) {
+  std::span<const Tensor> run(const Program& program, std::span<const Tensor> live, Lanes& lanes,
+                              const Request& request) {
     run_parts(live, request);
     if (request.report != nullptr) describe_to(*request.report, program);
     if (segment_->end == Segment::End::Outputs) return outputs_;
@@ -92,8 +94,9 @@ class SegmentRun {
     for (size_t i = 0; i < parts_.size(); ++i) {
       PartRun& part = parts_[i];
       collect(segment_->parts[i].inputs, part.inputs);
-      part.outputs = request.timing != nullptr ? part.executor->time(part.inputs, request.frame, request.each_step, *request.timing)
-                                               : part.executor->run(part.inputs, request.frame);
+      part.outputs = request.timing != nullptr
+                         ? part.executor->time(part.inputs, request.frame, request.each_step, *request.timing)
+                         : part.executor->run(part.inputs, request.frame);
     }
     collect(segment_->outputs, outputs_);
   }
@@ -111,7 +114,8 @@ class SegmentRun {
       require(inputs.size() == own, "the subgraph {} takes {} inputs, not {}", attribute, own, inputs.size());
       const Program& inner = *segment_->subprograms.find(attribute)->second;
       for (size_t i = own; i < inner.body().inputs.size(); ++i) inputs.push_back(find(inner.body().inputs[i].name));
-      return copies_of(subprograms_[&inner].run(inner, inner.segments(), Position::start_of(inner.body()), inputs, lanes, {}));
+      return copies_of(
+          subprograms_[&inner].run(inner, inner.segments(), Position::start_of(inner.body()), inputs, lanes, {}));
     };
     std::vector<Tensor> inputs;
     for (const std::string& name : node.inputs) inputs.push_back(find(name));
@@ -133,7 +137,8 @@ class SegmentRun {
     for (const CompiledSegment::Part& part : segment_->parts) {
       report.partitions.push_back({std::string(part.backend->name()), part.plan->schedule()});
     }
-    if (segment_->end == Segment::End::HostNode) report.host_nodes.push_back(describe(program.body().nodes[segment_->stop.node]));
+    if (segment_->end == Segment::End::HostNode)
+      report.host_nodes.push_back(describe(program.body().nodes[segment_->stop.node]));
   }
 
   std::shared_ptr<const CompiledSegment> segment_;
@@ -155,14 +160,16 @@ std::span<const Tensor> SegmentRuns::run(const Program& program, SegmentCache& c
 
 class Runner::State {
  public:
-  explicit State(std::shared_ptr<const Program> program) : program_(std::move(program)), start_(Position::start_of(program_->body())) {}
+  explicit State(std::shared_ptr<const Program> program)
+      : program_(std::move(program)), start_(Position::start_of(program_->body())) {}
 
   std::span<const Tensor> run(std::span<const Tensor> inputs, const Request& request) {
     check_inputs(program_->body().inputs, inputs);
     // A recurrent model is fed its own outputs, which this run will overwrite while it reads them.
     spare_inputs_.resize(inputs.size());
     own_inputs_.resize(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) own_inputs_[i] = is_last_output(inputs[i]) ? set_aside(inputs[i], spare_inputs_[i]) : inputs[i];
+    for (size_t i = 0; i < inputs.size(); ++i)
+      own_inputs_[i] = is_last_output(inputs[i]) ? set_aside(inputs[i], spare_inputs_[i]) : inputs[i];
     last_outputs_ = {};
     last_outputs_ = runs_.run(*program_, program_->segments(), start_, own_inputs_, lanes_, request);
     return last_outputs_;
@@ -171,7 +178,8 @@ class Runner::State {
  private:
   [[nodiscard]] bool is_last_output(const Tensor& input) const {
     return std::ranges::any_of(last_outputs_, [&](const Tensor& output) {
-      return std::less{}(input.data(), output.data() + output.byte_size()) && std::less{}(output.data(), input.data() + input.byte_size());
+      return std::less{}(input.data(), output.data() + output.byte_size()) &&
+             std::less{}(output.data(), input.data() + input.byte_size());
     });
   }
 
@@ -196,7 +204,9 @@ Runner::Runner(Runner&& other) noexcept = default;
 Runner& Runner::operator=(Runner&& other) noexcept = default;
 Runner::~Runner() = default;
 
-std::span<const Tensor> Runner::run(std::span<const Tensor> inputs, const Frame& frame) { return state_->run(inputs, {frame}); }
+std::span<const Tensor> Runner::run(std::span<const Tensor> inputs, const Frame& frame) {
+  return state_->run(inputs, {frame});
+}
 
 Timing Runner::time(std::span<const Tensor> inputs, const Frame& frame, bool each_step) {
   Timing timing;

@@ -57,7 +57,8 @@ std::optional<Gated> match_gate(const Value* x, const Value* value) {
   if (op == nullptr) return std::nullopt;
   const Value* argument = gate.core->operand();
   const Affine inner(argument, x);
-  if (op->kind == UnaryKind::Erf && inner.core == x && inner.is(1 / std::numbers::sqrt2, 0) && is_close(gate.offset, gate.scale)) {
+  if (op->kind == UnaryKind::Erf && inner.core == x && inner.is(1 / std::numbers::sqrt2, 0) &&
+      is_close(gate.offset, gate.scale)) {
     return Gated{{UnaryKind::Gelu}, 2 * gate.scale};
   }
   if (gate.offset != 0) return std::nullopt;
@@ -65,10 +66,12 @@ std::optional<Gated> match_gate(const Value* x, const Value* value) {
   if (op->kind == UnaryKind::Tanh && is_made_by(argument, UnaryKind::Softplus) && argument->operand() == x) {
     return Gated{{UnaryKind::Mish}, gate.scale};
   }
-  if (op->kind == UnaryKind::HardSigmoid && argument == x) return Gated{{UnaryKind::HardSwish, op->alpha, op->beta}, gate.scale};
+  if (op->kind == UnaryKind::HardSigmoid && argument == x)
+    return Gated{{UnaryKind::HardSwish, op->alpha, op->beta}, gate.scale};
   if (op->kind == UnaryKind::Clip && op->alpha == 0 && op->beta > 0 && std::isfinite(op->beta) && inner.core == x) {
-    return Gated{{UnaryKind::HardSwish, static_cast<float>(inner.scale / op->beta), static_cast<float>(inner.offset / op->beta)},
-                 gate.scale * op->beta};
+    return Gated{
+        {UnaryKind::HardSwish, static_cast<float>(inner.scale / op->beta), static_cast<float>(inner.offset / op->beta)},
+        gate.scale * op->beta};
   }
   return std::nullopt;
 }
@@ -76,12 +79,14 @@ std::optional<Gated> match_gate(const Value* x, const Value* value) {
 /// The axes of a mean over the trailing axes of its operand, if `value` is one.
 const Reduce* trailing_mean(const Value* value) {
   const auto* op = value->made_by<Reduce>();
-  return op != nullptr && op->kind == ReduceKind::Mean && op->axes.front() + op->axes.size() == value->rank() ? op : nullptr;
+  return op != nullptr && op->kind == ReduceKind::Mean && op->axes.front() + op->axes.size() == value->rank() ? op
+                                                                                                              : nullptr;
 }
 
 }  // namespace
 
-/// x sigmoid(x) -> Silu;  x tanh(softplus(x)) -> Mish;  x (1 + erf(x / √2)) / 2 -> Gelu;  x clip(x + 3, 0, 6) / 6 -> HardSwish
+/// x sigmoid(x) -> Silu;  x tanh(softplus(x)) -> Mish;  x (1 + erf(x / √2)) / 2 -> Gelu;  x clip(x + 3, 0, 6) / 6 ->
+/// HardSwish
 Patch recognise_gated_activation(Graph& graph, const Node& node) {
   if (node.as<Binary>() == nullptr) return {};
   // The constant factor may come last, so the match is left to the last node of the spelling.
@@ -108,7 +113,8 @@ Patch recognise_layer_norm(Graph& graph, const Node& node) {
   const Reduce* mean = trailing_mean(centred->operand(1));
   const Affine variance(node.inputs[1]->operand());
   const Reduce* second_mean = trailing_mean(variance.core);
-  if (mean == nullptr || second_mean == nullptr || mean->axes != second_mean->axes || centred->operand(1)->operand() != x || variance.scale != 1) {
+  if (mean == nullptr || second_mean == nullptr || mean->axes != second_mean->axes ||
+      centred->operand(1)->operand() != x || variance.scale != 1) {
     return {};
   }
   const Value* squares = variance.core->operand();

@@ -77,7 +77,8 @@ Patch drop_neutral_operations(Graph& graph, const Node& node) {
     return parts.size() < node.inputs.size() ? replace(node, concat(parts, op->axis)) : Patch{};
   }
   // 16-bit floats are computed as Float32, so what a model stores in them is widened, then narrowed again.
-  if (node.as<Cast>() != nullptr && node.inputs[0]->made_by<Cast>() != nullptr && node.inputs[0]->type == DataType::Float32) {
+  if (node.as<Cast>() != nullptr && node.inputs[0]->made_by<Cast>() != nullptr &&
+      node.inputs[0]->type == DataType::Float32) {
     const Value* original = node.inputs[0]->operand();
     if (original->type == node.output()->type && size_of(original->type) <= 2) return replace(node, original);
   }

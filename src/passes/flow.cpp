@@ -40,9 +40,11 @@ std::optional<ShiftedProduct> match_shift(const Value* value, int64_t y, int64_t
 bool is_affine(const Node& node) {
   if (const auto* op = node.as<Binary>()) {
     return op->kind == BinaryKind::Add || op->kind == BinaryKind::Sub ||
-           (op->kind <= BinaryKind::Div && node.inputs[1]->constant) || (op->kind == BinaryKind::Mul && node.inputs[0]->constant);
+           (op->kind <= BinaryKind::Div && node.inputs[1]->constant) ||
+           (op->kind == BinaryKind::Mul && node.inputs[0]->constant);
   }
-  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr || node.as<Concat>() != nullptr;
+  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr ||
+         node.as<Concat>() != nullptr;
 }
 
 /// Evaluates a value that a few affine nodes compute from `source` alone.
@@ -78,7 +80,8 @@ std::optional<std::array<float, 2>> flow_scales(const Value* flow, const Value* 
   const auto reach = static_cast<float>(std::max(shape[2], shape[3]));
   Tensor elements(DataType::Float32, shape);
   std::minstd_rand random(1);
-  std::generate_n(elements.data<float>(), elements.size(), [&] { return std::uniform_real_distribution(reach, 2 * reach)(random); });
+  std::generate_n(elements.data<float>(), elements.size(),
+                  [&] { return std::uniform_real_distribution(reach, 2 * reach)(random); });
   const std::optional<Tensor> coordinates = Probe(flow, elements).evaluate(grid);
   if (!coordinates) return std::nullopt;
 
@@ -91,13 +94,15 @@ std::optional<std::array<float, 2>> flow_scales(const Value* flow, const Value* 
     for (int64_t i = 0; i < shape[0] * pixels; ++i) {
       const double position = grid_to_pixels(coordinates->data<float>()[i * 2 + k], shape[3 - k], align_corners);
       const int64_t own = k == 0 ? i % shape[3] : i % pixels / shape[3];
-      samples.emplace_back(elements.data<float>()[(i / pixels * 2 + k) * pixels + i % pixels], position - static_cast<double>(own));
+      samples.emplace_back(elements.data<float>()[(i / pixels * 2 + k) * pixels + i % pixels],
+                           position - static_cast<double>(own));
       flow_total += samples.back().first;
       moved_total += samples.back().second;
     }
     const double scale = moved_total / flow_total;
     const double slack = kTolerance * reach * (1 + 2 * std::abs(scale));
-    if (!std::ranges::all_of(samples, [&](const auto& s) { return std::abs(s.second - scale * s.first) <= slack; })) return std::nullopt;
+    if (!std::ranges::all_of(samples, [&](const auto& s) { return std::abs(s.second - scale * s.first) <= slack; }))
+      return std::nullopt;
     scales.at(k) = static_cast<float>(scale);
   }
   return scales;
@@ -121,8 +126,8 @@ Patch recognise_cost_volume(Graph& graph, const Node& node) {
   const Pad& pad = *product->padded->made_by<Pad>();
   const Value* second = product->padded->operand(0);
   const int64_t radius = side / 2;
-  if (pad.mode != PadMode::Constant || uniform_value(product->padded->operand(1)) != 0 || pad.before != Shape{0, 0, radius, radius} ||
-      second->shape != product->first->shape) {
+  if (pad.mode != PadMode::Constant || uniform_value(product->padded->operand(1)) != 0 ||
+      pad.before != Shape{0, 0, radius, radius} || second->shape != product->first->shape) {
     return {};
   }
   const Expr means = Expr(graph, product->first).apply(CostVolume{radius}, second);
@@ -133,7 +138,8 @@ Patch recognise_cost_volume(Graph& graph, const Node& node) {
 Patch recognise_warp(Graph& graph, const Node& node) {
   const auto* op = node.as<GridSample>();
   if (op == nullptr || op->interpolation != Interpolation::Linear || op->outside == Outside::Reflection ||
-      node.output()->type != DataType::Float32 || node.output()->rank() != 4 || node.output()->shape != node.inputs[0]->shape) {
+      node.output()->type != DataType::Float32 || node.output()->rank() != 4 ||
+      node.output()->shape != node.inputs[0]->shape) {
     return {};
   }
   Shape flow_shape = node.output()->shape;

@@ -10,7 +10,8 @@ namespace {
 
 bool is_per_channel(const Value* value) {
   return value->constant && value->size() == value->shape[1] &&
-         std::all_of(value->constant->data<float>(), value->constant->data<float>() + value->size(), [](float x) { return std::isfinite(x); });
+         std::all_of(value->constant->data<float>(), value->constant->data<float>() + value->size(),
+                     [](float x) { return std::isfinite(x); });
 }
 
 /// Multiplies each filter by its factor. A large model spends much of its loading time here, hence the direct loop.
@@ -21,9 +22,11 @@ Tensor scale_filters(const Node& conv, const float* factors) {
   const int64_t run = weights.size() / shape[0] / (transposed != nullptr ? shape[1] : 1);
   Tensor scaled(DataType::Float32, shape);
   for (int64_t i = 0; i * run < weights.size(); ++i) {
-    const int64_t filter = transposed != nullptr ? i / shape[1] / (shape[0] / transposed->groups) * shape[1] + i % shape[1] : i;
+    const int64_t filter =
+        transposed != nullptr ? i / shape[1] / (shape[0] / transposed->groups) * shape[1] + i % shape[1] : i;
     const float* first = weights.data<float>() + i * run;
-    std::transform(first, first + run, scaled.data<float>() + i * run, [factor = factors[filter]](float w) { return w * factor; });
+    std::transform(first, first + run, scaled.data<float>() + i * run,
+                   [factor = factors[filter]](float w) { return w * factor; });
   }
   return scaled;
 }
@@ -40,7 +43,8 @@ Patch fold_affine_into_conv(Graph& graph, const Node& node) {
   const Value* result = node.inputs[side];
   const Expr operand(graph, node.inputs[1 - side]);
   if ((result->made_by<Conv>() == nullptr && result->made_by<ConvTranspose>() == nullptr) || !result->has_one_use() ||
-      !result->operand(1)->constant || !result->operand(2)->constant || result->shape != node.output()->shape || !operand->constant) {
+      !result->operand(1)->constant || !result->operand(2)->constant || result->shape != node.output()->shape ||
+      !operand->constant) {
     return {};
   }
   const Expr effect = op->kind == Div ? operand.scalar(1) / operand : operand;
@@ -50,7 +54,8 @@ Patch fold_affine_into_conv(Graph& graph, const Node& node) {
   const Expr bias(graph, conv.inputs[2]);
   const Expr numbers = effect.reshape({effect->size()}).broadcast(bias.shape());
   Values inputs = conv.inputs;
-  if (op->kind == Mul || op->kind == Div) inputs[1] = graph.constant(scale_filters(conv, numbers->constant->data<float>()));
+  if (op->kind == Mul || op->kind == Div)
+    inputs[1] = graph.constant(scale_filters(conv, numbers->constant->data<float>()));
   inputs[2] = binary(op->kind == Div ? Mul : op->kind, bias, numbers);
   graph.set_name(conv.name);
   return replace(node, graph.add_node(conv.op, inputs).front());

@@ -9,7 +9,9 @@ std::vector<PassRecord> simplify(Graph& graph) {
   std::vector<PassRecord> records;
   const auto run = [&](std::string name, std::vector<Rule> rules) {
     // Every pass tidies up after itself.
-    rules.insert(rules.begin(), {{"constants", fold_constants}, {"views", merge_views}, {"neutral", drop_neutral_operations},
+    rules.insert(rules.begin(), {{"constants", fold_constants},
+                                 {"views", merge_views},
+                                 {"neutral", drop_neutral_operations},
                                  common_subexpressions()});
     const size_t before = graph.nodes().size();
     rewrite(graph, rules);
@@ -17,8 +19,10 @@ std::vector<PassRecord> simplify(Graph& graph) {
   };
   run("constants, views and common subexpressions", {});
   run("cancel transposes", {{"sink transposes", sink_transposes}});
-  run("recognise activations and layer norms", {{"gated activation", recognise_gated_activation}, {"layer norm", recognise_layer_norm}});
-  run("fold batch norms and padding", {{"affine into conv", fold_affine_into_conv}, {"pad into conv", fold_pad_into_conv}});
+  run("recognise activations and layer norms",
+      {{"gated activation", recognise_gated_activation}, {"layer norm", recognise_layer_norm}});
+  run("fold batch norms and padding",
+      {{"affine into conv", fold_affine_into_conv}, {"pad into conv", fold_pad_into_conv}});
   run("recognise Focus, cascade pools", {{"focus", recognise_focus}, {"cascade pools", cascade_pools}});
   run("recognise cost volumes and warps", {{"cost volume", recognise_cost_volume}, {"warp", recognise_warp}});
   return records;

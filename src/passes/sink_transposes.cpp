@@ -17,7 +17,8 @@ std::shared_ptr<const Operator> before_transpose(const Node& node, const Axes& p
   if (node.as<Unary>() != nullptr || node.as<Binary>() != nullptr) return node.op;
   if (const auto* op = node.as<Concat>()) return make_operator(Concat{permutation[op->axis]});
   if (const auto* op = node.as<Pad>()) return make_operator(Pad{moved(op->before), moved(op->after), op->mode});
-  if (const auto* op = node.as<Slice>()) return make_operator(Slice{moved(op->starts), moved(op->steps), moved(op->shape)});
+  if (const auto* op = node.as<Slice>())
+    return make_operator(Slice{moved(op->starts), moved(op->steps), moved(op->shape)});
   if (const auto* op = node.as<Reduce>()) {
     Reduce reduce = *op;
     for (size_t& axis : reduce.axes) axis = permutation[axis];

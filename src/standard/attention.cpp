@@ -22,7 +22,9 @@ Expr join_heads(const Call& call, const Expr& y) {
 Expr repeat_heads(const Expr& x, int64_t heads) {
   if (x.dim(1) == heads) return x;
   require(x.dim(1) > 0, "there are no heads");
-  return x.unsqueeze(2).broadcast({x.dim(0), x.dim(1), heads / x.dim(1), x.dim(2), x.dim(3)}).reshape({x.dim(0), heads, x.dim(2), x.dim(3)});
+  return x.unsqueeze(2)
+      .broadcast({x.dim(0), x.dim(1), heads / x.dim(1), x.dim(2), x.dim(3)})
+      .reshape({x.dim(0), heads, x.dim(2), x.dim(3)});
 }
 
 Expr add_masks(const Call& call, Expr scores) {
@@ -49,7 +51,8 @@ Results attention(const Call& call) {
   const Expr values = with_past(2, 5);
   const int64_t heads = queries.dim(1);
 
-  const double scale = call.has("scale") ? call.get<float>("scale") : 1 / std::sqrt(static_cast<double>(queries.dim(3)));
+  const double scale =
+      call.has("scale") ? call.get<float>("scale") : 1 / std::sqrt(static_cast<double>(queries.dim(3)));
   std::vector<Expr> stages{matmul(times(queries, scale), repeat_heads(keys, heads).transpose({0, 1, 3, 2}))};
   stages.push_back(add_masks(call, stages.back()));
   const float cap = call.real("softcap", 0);
@@ -64,16 +67,23 @@ Results attention(const Call& call) {
 /// Rotates pairs of each head's leading features by an angle that depends on the position.
 Results rotary_embedding(const Call& call) {
   const Expr x = split_heads(call, 0, "num_heads");
-  const int64_t half = (call.integer("rotary_embedding_dim", 0) > 0 ? call.integer("rotary_embedding_dim") : x.dim(3)) / 2;
-  const auto table = [&](size_t input) { return (call.has(3) ? call[input].gather(0, call[3]) : call[input]).unsqueeze(1); };
+  const int64_t half =
+      (call.integer("rotary_embedding_dim", 0) > 0 ? call.integer("rotary_embedding_dim") : x.dim(3)) / 2;
+  const auto table = [&](size_t input) {
+    return (call.has(3) ? call[input].gather(0, call[3]) : call[input]).unsqueeze(1);
+  };
   const Expr cos = table(1);
   const Expr sin = table(2);
   const bool interleaved = call.flag("interleaved");
   const Expr first = x.slice(3, 0, half, interleaved ? 2 : 1);
   const Expr second = x.slice(3, interleaved ? 1 : half, half, interleaved ? 2 : 1);
   const size_t pair_axis = interleaved ? 4 : 3;
-  const Expr rotated = concat({(cos * first - sin * second).unsqueeze(pair_axis), (sin * first + cos * second).unsqueeze(pair_axis)}, pair_axis);
-  return join_heads(call, concat({rotated.reshape({x.dim(0), x.dim(1), x.dim(2), 2 * half}), x.slice(3, 2 * half, x.dim(3) - 2 * half)}, 3));
+  const Expr rotated =
+      concat({(cos * first - sin * second).unsqueeze(pair_axis), (sin * first + cos * second).unsqueeze(pair_axis)},
+             pair_axis);
+  return join_heads(call, concat({rotated.reshape({x.dim(0), x.dim(1), x.dim(2), 2 * half}),
+                                  x.slice(3, 2 * half, x.dim(3) - 2 * half)},
+                                 3));
 }
 
 }  // namespace

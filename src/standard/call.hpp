@@ -27,7 +27,9 @@ class Call {
 
   [[nodiscard]] const Model::Node& node() const { return node_; }
   [[nodiscard]] int opset() const { return node_.opset; }
-  [[nodiscard]] bool wants(size_t output) const { return output < node_.outputs.size() && !node_.outputs[output].empty(); }
+  [[nodiscard]] bool wants(size_t output) const {
+    return output < node_.outputs.size() && !node_.outputs[output].empty();
+  }
   [[nodiscard]] Expr constant(Tensor tensor) const { return {graph_, graph_.constant(std::move(tensor))}; }
   [[nodiscard]] Expr constant(const Integers& numbers) const;
 
@@ -58,7 +60,9 @@ class Call {
     return std::get<T>(found->second);
   }
   [[nodiscard]] int64_t integer(std::string_view name) const { return get<int64_t>(name); }
-  [[nodiscard]] int64_t integer(std::string_view name, int64_t usual) const { return has(name) ? integer(name) : usual; }
+  [[nodiscard]] int64_t integer(std::string_view name, int64_t usual) const {
+    return has(name) ? integer(name) : usual;
+  }
   [[nodiscard]] bool flag(std::string_view name, bool usual = false) const { return integer(name, usual ? 1 : 0) != 0; }
   [[nodiscard]] float real(std::string_view name, float usual) const { return has(name) ? get<float>(name) : usual; }
   [[nodiscard]] Integers integers(std::string_view name, Integers usual = {}) const;

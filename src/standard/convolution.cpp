@@ -65,13 +65,15 @@ Results conv_transpose(const Call& call) {
   const size_t count = op.window.size();
   const Integers extra = call.integers("output_padding", Integers(count));
   const Integers sizes = call.integers("output_shape");
-  require(extra.size() == count && (sizes.empty() || sizes.size() >= count), "the output's shape or padding has the wrong length");
+  require(extra.size() == count && (sizes.empty() || sizes.size() >= count),
+          "the output's shape or padding has the wrong length");
   const std::string_view mode = auto_pad_of(call);
   for (size_t i = 0; i < count; ++i) {
     WindowAxis& axis = op.window[i];
     const int64_t full = (x.shape()[i + 2] - 1) * axis.stride + axis.reach() + checked_size(extra[i], "output_padding");
     if (!sizes.empty() || mode.starts_with("SAME")) {
-      const int64_t size = sizes.empty() ? x.shape()[i + 2] * axis.stride : checked_size(sizes[sizes.size() - count + i], "a size");
+      const int64_t size =
+          sizes.empty() ? x.shape()[i + 2] * axis.stride : checked_size(sizes[sizes.size() - count + i], "a size");
       share_padding(axis, std::max<int64_t>(full - size, 0), mode == "SAME_UPPER");
       axis.pad_after = full - size - axis.pad_before;
     }
@@ -80,8 +82,8 @@ Results conv_transpose(const Call& call) {
   return apply_to_image(op, x, weights, call.has(2) ? call[2] : x.scalar(0).broadcast({weights.dim(1) * op.groups}));
 }
 
-/// ceil_mode becomes more padding, which never counts in an average, and only as much as a window that starts inside the
-/// data or its leading padding needs.
+/// ceil_mode becomes more padding, which never counts in an average, and only as much as a window that starts inside
+/// the data or its leading padding needs.
 Pool pool_of(const Call& call, PoolKind kind, bool count_padding) {
   const Shape& input = call[0].shape();
   Pool op{kind, sliding_window(call, call.get<Integers>("kernel_shape"), input)};
@@ -122,8 +124,12 @@ Results max_unpool(const Call& call) {
     shape[i + 2] = (shape[i + 2] - 1) * window[i].stride + window[i].size - window[i].pad_before - window[i].pad_after;
   }
   require(!call.has(2) || call.integers_in(2) == shape,
-          "ONNX leaves it open whether the indices refer to output_shape or to {}; pad after the MaxUnpool instead", to_string(shape));
-  return x.scalar(0).broadcast({element_count(shape)}).apply(ScatterElements{}, call[1].reshape({x->size()}), x.reshape({x->size()})).reshape(shape);
+          "ONNX leaves it open whether the indices refer to output_shape or to {}; pad after the MaxUnpool instead",
+          to_string(shape));
+  return x.scalar(0)
+      .broadcast({element_count(shape)})
+      .apply(ScatterElements{}, call[1].reshape({x->size()}), x.reshape({x->size()}))
+      .reshape(shape);
 }
 
 Expr lp_pool(const Call& call, const std::function<Expr(const Expr&)>& sum) {

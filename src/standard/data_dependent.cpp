@@ -47,10 +47,12 @@ std::vector<Integers> group_rows(const Tensor& rows) {
   const std::vector<T> values = values_of<T>(rows);
   const int64_t width = extent(rows.shape(), 1, rows.shape().size());
   const auto before = [](std::span<const T> a, std::span<const T> b) {
-    return std::ranges::lexicographical_compare(a, b, [](T x, T y) { return x < y || (!std::isnan(x) && std::isnan(y)); });
+    return std::ranges::lexicographical_compare(a, b,
+                                                [](T x, T y) { return x < y || (!std::isnan(x) && std::isnan(y)); });
   };
   std::map<std::span<const T>, Integers, decltype(before)> places;
-  for (int64_t row = 0; row < rows.shape()[0]; ++row) places[{values.data() + row * width, static_cast<size_t>(width)}].push_back(row);
+  for (int64_t row = 0; row < rows.shape()[0]; ++row)
+    places[{values.data() + row * width, static_cast<size_t>(width)}].push_back(row);
   std::vector<Integers> groups;
   groups.reserve(places.size());
   for (auto& entry : places) groups.push_back(std::move(entry.second));
@@ -60,7 +62,9 @@ std::vector<Integers> group_rows(const Tensor& rows) {
 Results unique(const Call& call) {
   const DataType type = call.value(0).type();
   const auto [x, axis] = along_optional_axis(call);
-  const auto group = is_float(type) ? group_rows<double> : is_unsigned(type) ? group_rows<uint64_t> : group_rows<int64_t>;
+  const auto group = is_float(type)      ? group_rows<double>
+                     : is_unsigned(type) ? group_rows<uint64_t>
+                                         : group_rows<int64_t>;
   std::vector<Integers> groups = group(*x.move_axis(axis, 0)->constant);
   if (!call.flag("sorted", true)) std::ranges::sort(groups);
   Integers firsts;
@@ -84,8 +88,8 @@ Results non_max_suppression(const Call& call) {
   const Tensor scores = convert(call.value(1), DataType::Float32);
   const int64_t count = call[1].dim(2);
   const int64_t classes = call[1].dim(1);
-  require(boxes.shape() == Shape{call[1].dim(0), count, 4} && call[1].rank() == 3, "the boxes {} do not fit the scores {}",
-          to_string(boxes.shape()), to_string(scores.shape()));
+  require(boxes.shape() == Shape{call[1].dim(0), count, 4} && call[1].rank() == 3,
+          "the boxes {} do not fit the scores {}", to_string(boxes.shape()), to_string(scores.shape()));
   const int64_t most = call.has(2) ? call.integer_in(2) : 0;
   const auto iou = static_cast<float>(call.has(3) ? call.real_in(3) : 0);
   const double threshold = call.has(4) ? call.real_in(4) : -HUGE_VAL;
@@ -103,7 +107,8 @@ Results non_max_suppression(const Call& call) {
     for (const int64_t i : candidates) {
       if (std::ssize(kept) >= most) break;
       const Box box = box_at(boxes.data<float>() + (list / classes * count + i) * 4, centred);
-      if (std::ranges::any_of(kept, [&](const Box& better) { return BoxSelection{}.suppresses(better, box, iou, {}); })) continue;
+      if (std::ranges::any_of(kept, [&](const Box& better) { return BoxSelection{}.suppresses(better, box, iou, {}); }))
+        continue;
       kept.push_back(box);
       selected.insert(selected.end(), {list / classes, list % classes, i});
     }

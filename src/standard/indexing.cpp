@@ -26,8 +26,10 @@ Results gather(const Call& call) {
     Integers indices = call.integers_in(1);
     for (int64_t& index : indices) index = checked_index(index, size);
     const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
-    if (step != 0 && std::ranges::adjacent_find(indices, [&](int64_t a, int64_t b) { return b - a != step; }) == indices.end()) {
-      return x.slice(axis, indices[0], std::ssize(indices), step).reshape(Gather{axis}.infer(types_of({x, indices_of(call)}))[0].shape);
+    if (step != 0 &&
+        std::ranges::adjacent_find(indices, [&](int64_t a, int64_t b) { return b - a != step; }) == indices.end()) {
+      return x.slice(axis, indices[0], std::ssize(indices), step)
+          .reshape(Gather{axis}.infer(types_of({x, indices_of(call)}))[0].shape);
     }
   }
   return x.gather(axis, call[1]);
@@ -53,14 +55,18 @@ Results gather_nd(const Call& call) {
   const int64_t batches = extent(data.shape(), 0, first);
   const int64_t rows = extent(data.shape(), first, end);
   const Expr within = flat_positions(data, first, tuples);
-  const Expr positions = within.reshape({batches, extent(within.shape(), first, within.rank())}) + times(data.iota(batches, 2), static_cast<double>(rows));
+  const Expr positions = within.reshape({batches, extent(within.shape(), first, within.rank())}) +
+                         times(data.iota(batches, 2), static_cast<double>(rows));
   return data.reshape(joined({batches * rows}, data.shape(), end)).gather(0, positions.reshape(within.shape()));
 }
 
 std::optional<BinaryKind> reduction_of(const Call& call) {
   const std::string_view name = call.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (name == "none") return std::nullopt;
-  return name == "add" ? BinaryKind::Add : name == "mul" ? BinaryKind::Mul : name == "max" ? BinaryKind::Max : BinaryKind::Min;
+  return name == "add"   ? BinaryKind::Add
+         : name == "mul" ? BinaryKind::Mul
+         : name == "max" ? BinaryKind::Max
+                         : BinaryKind::Min;
 }
 
 Results scatter_elements(const Call& call) {
@@ -93,9 +99,11 @@ Results one_hot(const Call& call) {
   const int64_t depth = call.integer_in(1);
   const size_t axis = to_axes({call.integer("axis", -1)}, call[0].rank() + 1).front();
   Expr indices = call[0].cast(DataType::Int64).unsqueeze(axis);
-  if (call.opset() >= 11) indices = where(indices < indices.scalar(0), plus(indices, static_cast<double>(depth)), indices);
+  if (call.opset() >= 11)
+    indices = where(indices < indices.scalar(0), plus(indices, static_cast<double>(depth)), indices);
   const Expr values = call[2].reshape({2});
-  return where(equal(indices, indices.iota(depth).along(axis, indices.rank())), values.select(0, 1), values.select(0, 0));
+  return where(equal(indices, indices.iota(depth).along(axis, indices.rank())), values.select(0, 1),
+               values.select(0, 0));
 }
 
 Results reverse_sequence(const Call& call) {
@@ -108,7 +116,8 @@ Results reverse_sequence(const Call& call) {
 
 Results top_k(const Call& call) {
   const size_t axis = call.axis(-1);
-  const Expr indices = call[0].apply(TopK{axis, call.has(1) ? call.integer_in(1) : call.integer("k"), call.flag("largest", true)});
+  const Expr indices =
+      call[0].apply(TopK{axis, call.has(1) ? call.integer_in(1) : call.integer("k"), call.flag("largest", true)});
   return {call[0].apply(GatherElements{axis}, indices), indices};
 }
 
@@ -127,7 +136,8 @@ Expr arg_extreme(const Expr& x, size_t axis, bool largest) { return x.apply(TopK
 
 void define_indexing(Registry& registry) {
   registry["Gather"] = {gather};
-  registry["GatherElements"] = {[](const Call& call) { return call[0].apply(GatherElements{call.axis(0)}, indices_of(call)); }};
+  registry["GatherElements"] = {
+      [](const Call& call) { return call[0].apply(GatherElements{call.axis(0)}, indices_of(call)); }};
   registry["GatherND"] = {gather_nd};
   registry["Scatter"] = registry["ScatterElements"] = {scatter_elements};
   registry["ScatterND"] = {scatter_nd};

@@ -10,7 +10,9 @@ namespace tercel::standard {
 namespace {
 
 Results gemm(const Call& call) {
-  const auto matrix = [&](size_t index, std::string_view flag) { return call[index].transpose(call.flag(flag) ? Axes{1, 0} : Axes{0, 1}); };
+  const auto matrix = [&](size_t index, std::string_view flag) {
+    return call[index].transpose(call.flag(flag) ? Axes{1, 0} : Axes{0, 1});
+  };
   const Expr product = times(matmul(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
   const float beta = call.real("beta", 1);
   return call.has(2) && beta != 0 ? product + times(call[2], beta) : product;
@@ -55,7 +57,8 @@ Term contract(const Term& a, const Term& b, const std::string& needed) {
   std::string summed;
   std::string rows;
   std::string columns;
-  for (const char letter : a.letters) (!b.has(letter) ? rows : needed.find(letter) != std::string::npos ? batch : summed) += letter;
+  for (const char letter : a.letters)
+    (!b.has(letter) ? rows : needed.find(letter) != std::string::npos ? batch : summed) += letter;
   for (const char letter : b.letters) {
     if (!a.has(letter)) columns += letter;
   }
@@ -92,10 +95,13 @@ Results einsum(const Call& call) {
   for (const Expr& operand : call.all()) {
     const std::string letters = left.substr(0, left.find(','));
     left.erase(0, letters.size() + 1);
-    const size_t count = letters.find("...") == std::string::npos ? 0 : operand.rank() + 3 - std::min(letters.size(), operand.rank() + 3);
+    const size_t count = letters.find("...") == std::string::npos
+                             ? 0
+                             : operand.rank() + 3 - std::min(letters.size(), operand.rank() + 3);
     dotted = std::max(dotted, count);
     terms.push_back({operand, spell_out(letters, count)});
-    require(terms.back().letters.size() == operand.rank(), "\"{}\" does not fit the operand {}", letters, to_string(operand.shape()));
+    require(terms.back().letters.size() == operand.rank(), "\"{}\" does not fit the operand {}", letters,
+            to_string(operand.shape()));
   }
   require(left.empty(), "the equation has more terms than the node has inputs");
 
@@ -114,7 +120,8 @@ Results einsum(const Call& call) {
     result = contract(result, terms[next], needed);
   }
   result.reduce_to(output);
-  require(result.letters.size() == output.size(), "the output of \"{}\" has a letter twice, or one that no operand has", equation);
+  require(result.letters.size() == output.size(), "the output of \"{}\" has a letter twice, or one that no operand has",
+          equation);
   return result.arranged(output);
 }
 

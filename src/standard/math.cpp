@@ -36,7 +36,9 @@ Expr primitive(const Expr& x, float alpha, float beta) {
 const std::vector<Activation>& activations() {
   using X = const Expr&;
   static const std::vector<Activation> table{
-      {"Relu", {}, [](X x, float, float) { return is_float(x.type()) ? x.unary(UnaryKind::Relu) : maximum(x, x.scalar(0)); }},
+      {"Relu",
+       {},
+       [](X x, float, float) { return is_float(x.type()) ? x.unary(UnaryKind::Relu) : maximum(x, x.scalar(0)); }},
       {"Sigmoid", {}, primitive<UnaryKind::Sigmoid>},
       {"Tanh", {}, primitive<UnaryKind::Tanh>},
       {"Softplus", {}, primitive<UnaryKind::Softplus>},
@@ -57,7 +59,8 @@ const std::vector<Activation>& activations() {
 
 const Activation& find_activation(std::string_view name) {
   const auto same = [](char a, char b) { return std::tolower(a) == std::tolower(b); };
-  const auto found = std::ranges::find_if(activations(), [&](const Activation& a) { return std::ranges::equal(a.name, name, same); });
+  const auto found =
+      std::ranges::find_if(activations(), [&](const Activation& a) { return std::ranges::equal(a.name, name, same); });
   require(found != activations().end(), "there is no activation called {}", name);
   return *found;
 }
@@ -98,7 +101,9 @@ Expr fold(const Call& call, BinaryKind kind) {
 
 Results is_infinite(const Call& call) {
   const Expr x = call[0];
-  const auto detect = [&](std::string_view name, float infinity) { return equal(x, x.scalar(call.flag(name, true) ? infinity : NAN)); };
+  const auto detect = [&](std::string_view name, float infinity) {
+    return equal(x, x.scalar(call.flag(name, true) ? infinity : NAN));
+  };
   return binary(BinaryKind::Or, detect("detect_positive", kInfinity), detect("detect_negative", -kInfinity));
 }
 
@@ -106,32 +111,38 @@ Results shrink(const Call& call) {
   const Expr x = call[0].cast(is_float(call[0].type()) ? call[0].type() : DataType::Float64);
   const float bias = call.real("bias", 0);
   const float limit = call.real("lambd", 0.5F);
-  return where(x < x.scalar(-limit), plus(x, bias), where(x.scalar(limit) < x, plus(x, -bias), x.scalar(0))).cast(call[0].type());
+  return where(x < x.scalar(-limit), plus(x, bias), where(x.scalar(limit) < x, plus(x, -bias), x.scalar(0)))
+      .cast(call[0].type());
 }
 
 Results dropout(const Call& call) {
   const bool training = call.has(2) && call.integer_in(2) != 0 && (!call.has(1) || call.real_in(1) != 0);
   require(!training, "dropout in training mode is random; export the model in evaluation mode");
   if (!call.wants(1)) return call[0];
-  return {call[0], call[0].scalar(1).cast(call.opset() < 10 ? call[0].type() : DataType::Bool).broadcast(call[0].shape())};
+  return {call[0],
+          call[0].scalar(1).cast(call.opset() < 10 ? call[0].type() : DataType::Bool).broadcast(call[0].shape())};
 }
 
 Results bit_cast(const Call& call) {
   const Tensor& bits = call.value(0);
   Tensor result(call.type("to", bits.type()), bits.shape());
-  require(size_of(result.type()) == size_of(bits.type()), "cannot read {} as {}", name_of(bits.type()), name_of(result.type()));
+  require(size_of(result.type()) == size_of(bits.type()), "cannot read {} as {}", name_of(bits.type()),
+          name_of(result.type()));
   std::copy_n(bits.data(), bits.byte_size(), result.data());
   return call.constant(result);
 }
 
 void define_unary(Registry& registry) {
   using enum UnaryKind;
-  for (const UnaryKind kind : {Floor, Ceil, Round, Sqrt, Exp, Log, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh}) {
+  for (const UnaryKind kind :
+       {Floor, Ceil, Round, Sqrt, Exp, Log, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh}) {
     registry[Unary{kind}.name()] = {[kind](const Call& call) { return call[0].unary(kind); }};
   }
   for (const Activation& activation : activations()) {
     registry[activation.name] = {[&activation](const Call& call) {
-      const auto parameter = [&](std::string_view name) { return call.has(name) ? std::optional(call.get<float>(name)) : std::nullopt; };
+      const auto parameter = [&](std::string_view name) {
+        return call.has(name) ? std::optional(call.get<float>(name)) : std::nullopt;
+      };
       return activate(call[0], activation.name, parameter("alpha"), parameter("beta"));
     }};
   }
@@ -142,7 +153,9 @@ void define_unary(Registry& registry) {
   }};
   registry["Reciprocal"] = {[](const Call& call) { return call[0].scalar(1) / call[0]; }};
   registry["Not"] = {[](const Call& call) { return logical_not(call[0]); }};
-  registry["BitwiseNot"] = {[](const Call& call) { return binary(BinaryKind::Xor, call[0], call.constant(Integers{-1}).reshape({}).cast(call[0].type())); }};
+  registry["BitwiseNot"] = {[](const Call& call) {
+    return binary(BinaryKind::Xor, call[0], call.constant(Integers{-1}).reshape({}).cast(call[0].type()));
+  }};
   registry["IsNaN"] = {[](const Call& call) { return logical_not(equal(call[0], call[0])); }};
   registry["IsInf"] = {is_infinite};
   registry["Gelu"] = {[](const Call& call) {
@@ -166,10 +179,12 @@ void define_binary(Registry& registry) {
     registry[Binary{kind}.name()] = {[kind](const Call& call) { return binary(kind, call[0], call[1]); }};
   }
   using Named = std::pair<std::string_view, BinaryKind>;
-  for (const Named& named : {Named{"Sum", Add}, {"Min", Min}, {"Max", Max}, {"BitwiseAnd", And}, {"BitwiseOr", Or}, {"BitwiseXor", Xor}}) {
+  for (const Named& named :
+       {Named{"Sum", Add}, {"Min", Min}, {"Max", Max}, {"BitwiseAnd", And}, {"BitwiseOr", Or}, {"BitwiseXor", Xor}}) {
     registry[named.first] = {[kind = named.second](const Call& call) { return fold(call, kind); }};
   }
-  registry["Mean"] = {[](const Call& call) { return fold(call, Add) / call[0].scalar(static_cast<double>(call.all().size())); }};
+  registry["Mean"] = {
+      [](const Call& call) { return fold(call, Add) / call[0].scalar(static_cast<double>(call.all().size())); }};
   registry["Greater"] = {[](const Call& call) { return call[1] < call[0]; }};
   registry["GreaterOrEqual"] = {[](const Call& call) { return call[1] <= call[0]; }};
   registry["BitShift"] = {[](const Call& call) {
@@ -191,7 +206,8 @@ void define_binary(Registry& registry) {
 Expr activate(const Expr& x, std::string_view name, std::optional<float> alpha, std::optional<float> beta) {
   const Activation& activation = find_activation(name);
   const std::vector<float>& defaults = activation.defaults;
-  return activation.expand(x, defaults.empty() ? 0 : alpha.value_or(defaults[0]), defaults.size() < 2 ? 0 : beta.value_or(defaults[1]));
+  return activation.expand(x, defaults.empty() ? 0 : alpha.value_or(defaults[0]),
+                           defaults.size() < 2 ? 0 : beta.value_or(defaults[1]));
 }
 
 size_t parameter_count(std::string_view activation) { return find_activation(activation).defaults.size(); }

@@ -44,7 +44,8 @@ Results batch_norm(const Call& call) {
 Results group_norm(const Call& call) {
   const Expr x = call[0];
   const int64_t groups = checked_size(call.integer("num_groups"), "num_groups", 1);
-  const Expr grouped = x.reshape({x.dim(0), groups, extent(x.shape(), 1, x.rank()) / groups}).apply(Normalise{2, epsilon_of(call)});
+  const Expr grouped =
+      x.reshape({x.dim(0), groups, extent(x.shape(), 1, x.rank()) / groups}).apply(Normalise{2, epsilon_of(call)});
   // Opset 18 scales by group, and later ones by channel.
   const Expr y = call[1]->size() == x.dim(1) ? grouped.reshape(x.shape()) : grouped;
   return (y * per_channel(call[1], y) + per_channel(call[2], y)).reshape(x.shape());
@@ -67,7 +68,8 @@ Results layer_norm(const Call& call) {
 
 Results rms_norm(const Call& call) {
   const Expr x = call[0];
-  return (x / deviation(mean(x * x, axes_from(call.axis(-1), x.rank())), epsilon_of(call))).cast(call[1].type()) * call[1];
+  return (x / deviation(mean(x * x, axes_from(call.axis(-1), x.rank())), epsilon_of(call))).cast(call[1].type()) *
+         call[1];
 }
 
 Results mean_variance_norm(const Call& call) {
@@ -91,7 +93,8 @@ Results local_response_norm(const Call& call) {
   const int64_t size = checked_size(call.integer("size"), "size", 1);
   const WindowAxis channels{.size = size, .pad_before = (size - 1) / 2, .pad_after = size / 2};
   const Pool pool{PoolKind::Average, {channels, {}}, {{channels.pad_before, channels.pad_after}, {0, 0}}};
-  const Expr squares = (x * x).reshape({x.dim(0), 1, x.dim(1), extent(x.shape(), 2, x.rank())}).apply(pool).reshape(x.shape());
+  const Expr squares =
+      (x * x).reshape({x.dim(0), 1, x.dim(1), extent(x.shape(), 2, x.rank())}).apply(pool).reshape(x.shape());
   const Expr base = plus(times(squares, call.real("alpha", 1e-4F)), call.real("bias", 1));
   return x / binary(BinaryKind::Pow, base, x.scalar(call.real("beta", 0.75F)));
 }

@@ -43,7 +43,8 @@ Results gru_step(const Call& call, const Direction& d, const Expr& input, const 
   const Expr gates = d.activations[0](d.gate(input, 0, 2) + recur(h, 0, 2));
   const Expr update = d.gate(gates, 0);
   const Expr reset = d.gate(gates, 1);
-  const Expr candidate = d.activations[1](d.gate(input, 2) + (call.flag("linear_before_reset") ? reset * recur(h, 2, 1) : recur(reset * h, 2, 1)));
+  const Expr candidate = d.activations[1](
+      d.gate(input, 2) + (call.flag("linear_before_reset") ? reset * recur(h, 2, 1) : recur(reset * h, 2, 1)));
   return candidate + update * (h - candidate);
 }
 
@@ -51,7 +52,8 @@ Results gru_step(const Call& call, const Direction& d, const Expr& input, const 
 Results lstm_step(const Call& call, const Direction& d, const Expr& input, const Results& states) {
   const Expr gates = input + (matmul(states[0], d.recurrence) + d.bias);
   const auto open = [&](int64_t index, const Expr& memory) {
-    return d.activations[0](d.peepholes ? d.gate(gates, index) + d.gate(*d.peepholes, index) * memory : d.gate(gates, index));
+    return d.activations[0](d.peepholes ? d.gate(gates, index) + d.gate(*d.peepholes, index) * memory
+                                        : d.gate(gates, index));
   };
   const Expr admit = open(0, states[1]);
   const Expr keep = call.flag("input_forget") ? admit.scalar(1) - admit : open(2, states[1]);
@@ -79,14 +81,17 @@ std::vector<Activation> activations_of(const Call& call, const Cell& cell, int64
     const std::optional<float> beta = next("activation_beta", parameter_count(name) > 1);
     // The clip bounds the gates, not the memory that an LSTM's third activation reads.
     const float limit = activations.size() % cell.activations.size() == 2 ? 0 : call.real("clip", 0);
-    activations.emplace_back([=](const Expr& x) { return activate(limit > 0 ? x.unary(UnaryKind::Clip, -limit, limit) : x, name, alpha, beta); });
+    activations.emplace_back([=](const Expr& x) {
+      return activate(limit > 0 ? x.unary(UnaryKind::Clip, -limit, limit) : x, name, alpha, beta);
+    });
   }
   return activations;
 }
 
 /// Steps through time, and returns the outputs [time, batch, hidden]. Past its length, a sequence keeps its states and
 /// gives zeros.
-Expr run_direction(const Call& call, const Cell& cell, const Direction& direction, const Expr& inputs, bool backwards, Results& states) {
+Expr run_direction(const Call& call, const Cell& cell, const Direction& direction, const Expr& inputs, bool backwards,
+                   Results& states) {
   const int64_t length = checked_size(inputs.dim(0), "the sequence's length", 1);
   std::vector<Expr> outputs;
   for (int64_t i = 0; i < length; ++i) {
@@ -106,7 +111,9 @@ Expr run_direction(const Call& call, const Cell& cell, const Direction& directio
 }
 
 Results unroll(const Call& call, const Cell& cell) {
-  const auto swap_if_batch_first = [&](const Expr& x) { return x.transpose(call.flag("layout") ? Axes{1, 0, 2} : Axes{0, 1, 2}); };
+  const auto swap_if_batch_first = [&](const Expr& x) {
+    return x.transpose(call.flag("layout") ? Axes{1, 0, 2} : Axes{0, 1, 2});
+  };
   const Expr x = swap_if_batch_first(call[0]);
   const std::string_view way = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = way == "bidirectional" ? 2 : 1;
@@ -118,12 +125,14 @@ Results unroll(const Call& call, const Cell& cell) {
   std::vector<std::vector<Expr>> parts(1 + cell.states);
   for (int64_t d = 0; d < directions; ++d) {
     const Expr biases = call.has(3) ? call[3].select(0, d) : x.scalar(0).broadcast({2 * width});
-    const Direction direction{call[2].select(0, d).transpose({1, 0}), biases.slice(0, width, width),
+    const Direction direction{call[2].select(0, d).transpose({1, 0}),
+                              biases.slice(0, width, width),
                               call.has(7) ? std::optional(call[7].select(0, d)) : std::nullopt,
                               {activations.begin() + d * each, activations.begin() + (d + 1) * each}};
     Results states;
     for (size_t s = 0; s < cell.states; ++s) {
-      states.push_back(call.has(5 + s) ? swap_if_batch_first(call[5 + s]).select(0, d) : x.scalar(0).broadcast({x.dim(1), hidden}));
+      states.push_back(call.has(5 + s) ? swap_if_batch_first(call[5 + s]).select(0, d)
+                                       : x.scalar(0).broadcast({x.dim(1), hidden}));
     }
     const Expr inputs = matmul(x, call[1].select(0, d).transpose({1, 0})) + biases.slice(0, 0, width);
     parts[0].push_back(run_direction(call, cell, direction, inputs, way == "reverse" || d == 1, states).unsqueeze(1));

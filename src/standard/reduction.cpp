@@ -85,7 +85,9 @@ void define_reduction(Registry& registry) {
   const auto define = [&](std::string_view name, const Reducer& reducer) {
     registry[name] = {[reducer](const Call& call) { return reduce(call, reducer); }};
   };
-  const auto plain = [](ReduceKind kind) { return [kind](const Expr& x, const Axes& axes) { return x.reduce(kind, axes); }; };
+  const auto plain = [](ReduceKind kind) {
+    return [kind](const Expr& x, const Axes& axes) { return x.reduce(kind, axes); };
+  };
   define("ReduceSum", sum);
   define("ReduceMean", plain(ReduceKind::Mean));
   define("ReduceMax", plain(ReduceKind::Max));

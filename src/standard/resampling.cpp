@@ -26,7 +26,8 @@ struct Scaling {
     const auto out = static_cast<double>(to);
     if (mode == "asymmetric") return x / scale;
     if (mode == "align_corners") return to > 1 ? x * (in - 1) / (out - 1) : 0;
-    if (mode == "tf_crop_and_resize") return (roi_start + (to > 1 ? x / (out - 1) : 0.5) * (roi_end - roi_start)) * (in - 1);
+    if (mode == "tf_crop_and_resize")
+      return (roi_start + (to > 1 ? x / (out - 1) : 0.5) * (roi_end - roi_start)) * (in - 1);
     if (mode == "tf_half_pixel_for_nn") return (x + 0.5) / scale;
     if (mode == "pytorch_half_pixel" && to == 1) return 0;
     return (x + 0.5) / scale - 0.5 + (mode == "half_pixel_symmetric" ? (in - out / scale) / 2 : 0);
@@ -38,50 +39,63 @@ bool is_legacy(const Call& call) { return call.opset() < 11; }
 
 std::string_view coordinates_of(const Call& call) {
   if (is_legacy(call)) return "asymmetric";
-  return call.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  return call.choice("coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                      "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
 std::vector<Scaling> scalings_of(const Call& call) {
   const Expr x = call[0];
   const Axes axes = call.has("axes") ? to_axes(call.integers("axes"), x.rank()) : all_axes(x.rank());
-  const auto numbers = [&](size_t input) { return call.has(input) ? values_of<double>(call.value(input)) : std::vector<double>(); };
+  const auto numbers = [&](size_t input) {
+    return call.has(input) ? values_of<double>(call.value(input)) : std::vector<double>();
+  };
   std::vector<double> scales = numbers(is_legacy(call) ? 1 : 2);
-  if (call.has("scales")) scales.assign(call.get<std::vector<float>>("scales").begin(), call.get<std::vector<float>>("scales").end());
+  if (call.has("scales"))
+    scales.assign(call.get<std::vector<float>>("scales").begin(), call.get<std::vector<float>>("scales").end());
   const std::vector<double> sizes = numbers(3);
   const std::vector<double> roi = coordinates_of(call) == "tf_crop_and_resize" ? numbers(1) : std::vector<double>();
   require((sizes.empty() ? scales : sizes).size() == axes.size() && (roi.empty() || roi.size() == 2 * axes.size()),
           "expected a scale or a size for each of {} axes", axes.size());
 
-  const std::string_view policy = sizes.empty() ? "stretch" : call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::string_view policy =
+      sizes.empty() ? "stretch" : call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   scales.resize(axes.size());
   for (size_t i = 0; i < sizes.size(); ++i) scales[i] = sizes[i] / static_cast<double>(x.shape()[axes[i]]);
-  if (policy != "stretch") std::ranges::fill(scales, policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
+  if (policy != "stretch")
+    std::ranges::fill(scales, policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
 
   std::vector<Scaling> scalings;
   for (const int64_t size : x.shape()) scalings.push_back({size, size});
   for (size_t i = 0; i < axes.size(); ++i) {
     Scaling& axis = scalings[axes[i]];
     const double exact = scales[i] * static_cast<double>(axis.from);
-    require(scales[i] > 0 && exact <= static_cast<double>(limits::kTensorElements), "cannot scale {} elements by {}", axis.from, scales[i]);
+    require(scales[i] > 0 && exact <= static_cast<double>(limits::kTensorElements), "cannot scale {} elements by {}",
+            axis.from, scales[i]);
     // Frameworks multiply in single precision, where 10 * 0.7 is 7.
     const double size = sizes.empty() ? std::floor(static_cast<float>(exact)) : std::round(exact);
-    require(coordinates_of(call) != "align_corners" || call.opset() < 19 || !sizes.empty() || size == static_cast<float>(exact),
-            "with align_corners and the fractional size {}, ONNX's text and its tests disagree; give sizes, not scales", exact);
-    axis = {axis.from, static_cast<int64_t>(size), scales[i], roi.empty() ? 0 : roi[i], roi.empty() ? 1 : roi[i + axes.size()]};
+    require(coordinates_of(call) != "align_corners" || call.opset() < 19 || !sizes.empty() ||
+                size == static_cast<float>(exact),
+            "with align_corners and the fractional size {}, ONNX's text and its tests disagree; give sizes, not scales",
+            exact);
+    axis = {axis.from, static_cast<int64_t>(size), scales[i], roi.empty() ? 0 : roi[i],
+            roi.empty() ? 1 : roi[i + axes.size()]};
   }
   return scalings;
 }
 
 Taps nearest_taps(const Call& call, const Scaling& axis) {
-  const std::string_view rounding = is_legacy(call) ? (axis.scale < 1 ? "ceil" : "floor")
-                                        : call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  const std::string_view rounding =
+      is_legacy(call) ? (axis.scale < 1 ? "ceil" : "floor")
+                      : call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   const std::string_view coordinates = coordinates_of(call);
   Taps taps{.weights = std::vector<float>(axis.to, 1)};
   for (int64_t i = 0; i < axis.to; ++i) {
     const double x = static_cast<float>(axis.source(coordinates, i));  // Ties fall as they do in single precision.
-    const double nearest = rounding == "floor" ? std::floor(x) : rounding == "ceil" ? std::ceil(x)
-                           : rounding == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
+    const double nearest = rounding == "floor"               ? std::floor(x)
+                           : rounding == "ceil"              ? std::ceil(x)
+                           : rounding == "round_prefer_ceil" ? std::floor(x + 0.5)
+                                                             : std::ceil(x - 0.5);
     taps.sources.push_back(static_cast<int32_t>(std::fmin(std::fmax(nearest, 0), static_cast<double>(axis.from - 1))));
   }
   return taps;
@@ -124,7 +138,8 @@ Expr resample(const Expr& x, const std::map<size_t, Taps>& taps) {
   Expr y = x;
   for (const auto& [axis, table] : taps) {
     Shape shape = y.shape();
-    const Expr lines = y.reshape({extent(shape, 0, axis), shape[axis], 1, extent(shape, axis + 1, x.rank())}).move_axis(3, 1);
+    const Expr lines =
+        y.reshape({extent(shape, 0, axis), shape[axis], 1, extent(shape, axis + 1, x.rank())}).move_axis(3, 1);
     shape[axis] = table.output_size();
     y = lines.apply(Resize{table, Taps::repeating(1)}).move_axis(1, 3).reshape(shape);
   }
@@ -146,7 +161,10 @@ Results resize(const Call& call) {
     taps[axis] = mode == "nearest" ? nearest_taps(call, scaling) : kernel_taps(call, scaling, mode == "cubic");
   }
   const DataType type = call[0].type();
-  Expr y = resample(call[0].cast(is_float(type) ? type : size_of(type) > 2 ? DataType::Float64 : DataType::Float32), taps);
+  Expr y = resample(call[0].cast(is_float(type)      ? type
+                                 : size_of(type) > 2 ? DataType::Float64
+                                                     : DataType::Float32),
+                    taps);
   for (size_t axis = 0; axis < scalings.size() && coordinates == "tf_crop_and_resize"; ++axis) {
     std::vector<uint8_t> outside;
     for (int64_t i = 0; i < shape[axis]; ++i) {
@@ -162,8 +180,12 @@ Results resize(const Call& call) {
 Results grid_sample(const Call& call) {
   const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
-  const GridSample op{mode == "nearest" ? Interpolation::Nearest : mode.ends_with("cubic") ? Interpolation::Cubic : Interpolation::Linear,
-                      padding == "zeros" ? Outside::Zeros : padding == "border" ? Outside::Border : Outside::Reflection,
+  const GridSample op{mode == "nearest"         ? Interpolation::Nearest
+                      : mode.ends_with("cubic") ? Interpolation::Cubic
+                                                : Interpolation::Linear,
+                      padding == "zeros"    ? Outside::Zeros
+                      : padding == "border" ? Outside::Border
+                                            : Outside::Reflection,
                       call.flag("align_corners")};
   return call[0].apply(op, call[1].cast(call[0].type()));
 }
@@ -184,8 +206,10 @@ Results affine_grid(const Call& call) {
   std::vector<Expr> columns;
   for (size_t axis = count; axis-- > 0;) {
     const Expr pixels = theta.iota(shape[axis]).cast(theta.type());
-    const Expr positions = !call.flag("align_corners") ? to_grid(pixels, shape[axis])
-                           : plus(times(pixels, 2 / static_cast<double>(std::max<int64_t>(shape[axis] - 1, 1))), -1);
+    const Expr positions =
+        !call.flag("align_corners")
+            ? to_grid(pixels, shape[axis])
+            : plus(times(pixels, 2 / static_cast<double>(std::max<int64_t>(shape[axis] - 1, 1))), -1);
     columns.push_back(positions.along(axis, count).broadcast(shape).reshape({points, 1}));
   }
   shape.insert(shape.begin(), size[0]);
@@ -211,12 +235,16 @@ Results deform_conv(const Call& call) {
     const Expr tap = times(x.iota(window[i].size).along(i, 4), static_cast<double>(window[i].dilation));
     const Expr place = times(x.iota(shape[i + 2]).along(i + 2, 4), static_cast<double>(window[i].stride));
     const Expr regular = plus(tap + place, static_cast<double>(-window[i].pad_before)).cast(x.type());
-    return to_grid(offsets.select(3, static_cast<int64_t>(i)) + regular, x.shape()[i + 2]).reshape({batch, taps, places, 1});
+    return to_grid(offsets.select(3, static_cast<int64_t>(i)) + regular, x.shape()[i + 2])
+        .reshape({batch, taps, places, 1});
   };
-  Expr columns = x.reshape({batch, x.dim(1) / fields, x.dim(2), x.dim(3)}).apply(GridSample{}, concat({coordinate(1), coordinate(0)}, 3));
+  Expr columns = x.reshape({batch, x.dim(1) / fields, x.dim(2), x.dim(3)})
+                     .apply(GridSample{}, concat({coordinate(1), coordinate(0)}, 3));
   if (call.has(4)) columns = columns * call[4].reshape({batch, 1, taps, places});
   const int64_t depth = weights.dim(1) * taps;
-  const Expr y = matmul(weights.reshape({groups, shape[1] / groups, depth}), columns.reshape({shape[0], groups, depth, places})).reshape(shape);
+  const Expr y =
+      matmul(weights.reshape({groups, shape[1] / groups, depth}), columns.reshape({shape[0], groups, depth, places}))
+          .reshape(shape);
   return call.has(3) ? y + call[3].along(1, 4) : y;
 }
 

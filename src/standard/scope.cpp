@@ -34,8 +34,8 @@ Attributes custom_attributes(const Model::Node& node) {
 }  // namespace
 
 bool is_defined(const Model::Node& node) {
-  return node.primitive || node.type == "If" || node.type == "Loop" || node.type == "Scan" || registry().contains(node.type) ||
-         find_custom_operator(node.type) != nullptr;
+  return node.primitive || node.type == "If" || node.type == "Loop" || node.type == "Scan" ||
+         registry().contains(node.type) || find_custom_operator(node.type) != nullptr;
 }
 
 bool runs_on_host(const Model::Node& node) {
@@ -80,12 +80,15 @@ Values Scope::expand_call(const Call& call, const Values& inputs) {
     return graph_.add_node(make_operator(Custom{node.type, custom, custom_attributes(node)}), inputs);
   }
   if (node.type == "Loop") throw NeedsValue(0);
-  const Results results = node.type == "If" ? expand_if(call) : node.type == "Scan" ? expand_scan(call) : registry().at(node.type).expand(call);
+  const Results results = node.type == "If"     ? expand_if(call)
+                          : node.type == "Scan" ? expand_scan(call)
+                                                : registry().at(node.type).expand(call);
   return {results.begin(), results.end()};
 }
 
 Results Scope::inline_body(const Model::Body& body, const std::vector<Expr>& inputs) {
-  require(inputs.size() == body.inputs.size(), "the subgraph takes {} inputs, not {}", body.inputs.size(), inputs.size());
+  require(inputs.size() == body.inputs.size(), "the subgraph takes {} inputs, not {}", body.inputs.size(),
+          inputs.size());
   Scope inner(graph_, body, this);
   for (size_t i = 0; i < inputs.size(); ++i) inner.bind(body.inputs[i].name, inputs[i]);
   for (const Model::Node& node : body.nodes) inner.expand(node);

@@ -41,12 +41,14 @@ Results range(const Call& call) {
 Expr diagonals(const Expr& x) { return x.iota(x.dim(-1)) - x.iota(x.dim(-2), 2); }
 
 Results eye_like(const Call& call) {
-  return equal(diagonals(call[0]), call.constant(Integers{call.integer("k", 0)})).cast(call.type("dtype", call[0].type()));
+  return equal(diagonals(call[0]), call.constant(Integers{call.integer("k", 0)}))
+      .cast(call.type("dtype", call[0].type()));
 }
 
 Results triangle(const Call& call) {
   const Expr limit = call.has(1) ? call[1].reshape({}) : call.constant(Integers{0});
-  return where(call.flag("upper", true) ? limit <= diagonals(call[0]) : diagonals(call[0]) <= limit, call[0], call[0].scalar(0));
+  return where(call.flag("upper", true) ? limit <= diagonals(call[0]) : diagonals(call[0]) <= limit, call[0],
+               call[0].scalar(0));
 }
 
 /// A position that may count from the end, brought within [low, high].
@@ -58,7 +60,8 @@ Results shape_of(const Call& call) {
   const Shape& shape = call[0].shape();
   const int64_t rank = std::ssize(shape);
   const int64_t start = clamp_position(call.integer("start", 0), rank, 0, rank);
-  return call.constant(Shape(shape.begin() + start, shape.begin() + clamp_position(call.integer("end", rank), rank, start, rank)));
+  return call.constant(
+      Shape(shape.begin() + start, shape.begin() + clamp_position(call.integer("end", rank), rank, start, rank)));
 }
 
 Results reshape(const Call& call) {
@@ -147,7 +150,8 @@ Results slice(const Call& call) {
     const int64_t last = step > 0 ? size : size - 1;
     const int64_t start = clamp_position(starts[i], size, 0, last);
     const int64_t end = clamp_position(ends[i], size, step > 0 ? 0 : -1, last);
-    x = x.slice(axes[i], start, ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step)), step);
+    x = x.slice(axes[i], start, ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step)),
+                step);
   }
   return x;
 }
@@ -159,7 +163,8 @@ Results split(const Call& call) {
   Integers sizes = call.integers_in(1, "split");
   if (sizes.empty()) {
     const int64_t count = std::ssize(call.node().outputs);
-    for (int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<int64_t>(size - i * ceil_div(size, count), 0, ceil_div(size, count)));
+    for (int64_t i = 0; i < count; ++i)
+      sizes.push_back(std::clamp<int64_t>(size - i * ceil_div(size, count), 0, ceil_div(size, count)));
   }
   Results parts;
   int64_t start = 0;
@@ -174,11 +179,15 @@ Results split(const Call& call) {
 Results pad(const Call& call) {
   Expr x = call[0];
   const Integers widths = call.integers_in(1, "pads");
-  const Axes axes = axes_or_leading(call.has(3) ? call.integers_in(3) : Integers(), call.has(3) ? widths.size() / 2 : x.rank(), x.rank());
+  const Axes axes = axes_or_leading(call.has(3) ? call.integers_in(3) : Integers(),
+                                    call.has(3) ? widths.size() / 2 : x.rank(), x.rank());
   require(widths.size() == 2 * axes.size(), "{} pads do not fit {} axes", widths.size(), axes.size());
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Pad op{Shape(x.rank()), Shape(x.rank()),
-         mode == "constant" ? PadMode::Constant : mode == "reflect" ? PadMode::Reflect : mode == "edge" ? PadMode::Edge : PadMode::Wrap};
+         mode == "constant"  ? PadMode::Constant
+         : mode == "reflect" ? PadMode::Reflect
+         : mode == "edge"    ? PadMode::Edge
+                             : PadMode::Wrap};
   for (size_t i = 0; i < axes.size(); ++i) {
     // A negative width crops.
     const int64_t before = checked_size(widths[i], "a pad", -limits::kTensorElements);
@@ -207,9 +216,10 @@ Results depth_to_space(const Call& call) {
   const Expr x = call[0];
   const int64_t block = checked_size(call.integer("blocksize"), "blocksize", 1);
   const int64_t channels = x.dim(1) / (block * block);
-  const Expr blocks = call.choice("mode", {"DCR", "CRD"}) == "DCR"
-                          ? x.reshape({x.dim(0), block, block, channels, x.dim(2), x.dim(3)}).transpose({0, 3, 4, 1, 5, 2})
-                          : x.reshape({x.dim(0), channels, block, block, x.dim(2), x.dim(3)}).transpose({0, 1, 4, 2, 5, 3});
+  const Expr blocks =
+      call.choice("mode", {"DCR", "CRD"}) == "DCR"
+          ? x.reshape({x.dim(0), block, block, channels, x.dim(2), x.dim(3)}).transpose({0, 3, 4, 1, 5, 2})
+          : x.reshape({x.dim(0), channels, block, block, x.dim(2), x.dim(3)}).transpose({0, 1, 4, 2, 5, 3});
   return blocks.reshape({x.dim(0), channels, x.dim(2) * block, x.dim(3) * block});
 }
 

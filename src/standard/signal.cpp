@@ -38,7 +38,8 @@ Expr fourier(const Expr& x, int64_t length, bool inverse, bool onesided) {
     const double copies = to_real && n != 0 && 2 * n != length ? 2 : 1;
     const double gain = inverse ? copies / static_cast<double>(length) : 1;
     for (int64_t k = 0; k < outputs; ++k) {
-      const double angle = (inverse ? kTurn : -kTurn) * static_cast<double>(n * k % length) / static_cast<double>(length);
+      const double angle =
+          (inverse ? kTurn : -kTurn) * static_cast<double>(n * k % length) / static_cast<double>(length);
       double* from_real = matrix.data<double>() + (n * 2 * outputs + k) * 2;
       double* from_imaginary = from_real + outputs * 2;
       from_real[0] = from_imaginary[1] = gain * std::cos(angle);
@@ -47,7 +48,8 @@ Expr fourier(const Expr& x, int64_t length, bool inverse, bool onesided) {
     }
   }
   const int64_t kept = to_real ? 1 : 2;
-  const Expr used = x.constant(matrix).slice(1, 0, parts).slice(3, 0, kept).reshape({inputs * parts, outputs * kept}).cast(x.type());
+  const Expr used =
+      x.constant(matrix).slice(1, 0, parts).slice(3, 0, kept).reshape({inputs * parts, outputs * kept}).cast(x.type());
   const Expr rows = x.slice(x.axis(-2), 0, inputs).reshape({extent(x.shape(), 0, x.axis(-2)), inputs * parts});
   Shape shape(x.shape().begin(), x.shape().end() - 2);
   shape.insert(shape.end(), {outputs, kept});
@@ -67,7 +69,10 @@ Results dft(const Call& call) {
 Results stft(const Call& call) {
   const Expr x = call[0].rank() == 2 ? call[0].unsqueeze(2) : call[0];
   const int64_t step = checked_size(call.integer_in(1), "frame_step", 1);
-  const int64_t length = checked_size(call.has(3) ? call.integer_in(3) : call.has(2) ? call[2]->size() : x.dim(1), "frame_length");
+  const int64_t length = checked_size(call.has(3)   ? call.integer_in(3)
+                                      : call.has(2) ? call[2]->size()
+                                                    : x.dim(1),
+                                      "frame_length");
   const Expr positions = times(x.iota((x.dim(1) - length) / step + 1, 2), static_cast<double>(step)) + x.iota(length);
   const Expr frames = x.gather(1, positions);
   return fourier(call.has(2) ? frames * call[2].along(0, 2) : frames, length, false, call.flag("onesided", true));
@@ -79,7 +84,8 @@ Results mel_weights(const Call& call) {
   const int64_t length = checked_size(call.integer_in(1), "dft_length");
   const auto mel = [&](size_t input) { return std::log1p(call.real_in(input) / 700); };
   const auto corner = [&](int64_t i) {
-    const double hertz = 700 * std::expm1(mel(3) + (mel(4) - mel(3)) * static_cast<double>(i) / static_cast<double>(filters + 2));
+    const double hertz =
+        700 * std::expm1(mel(3) + (mel(4) - mel(3)) * static_cast<double>(i) / static_cast<double>(filters + 2));
     return std::floor(static_cast<double>(length + 1) * hertz / call.real_in(2));
   };
   Tensor weights(DataType::Float64, {length / 2 + 1, filters});

@@ -29,7 +29,8 @@ class Specialiser {
     for (size_t i = 0; i < live.size(); ++i) {
       segment_.graph.set_name(start.live[i]);
       const Value* input = segment_.graph.input(live[i]);
-      scope_.bind(start.live[i], input->size() == 0 ? segment_.graph.constant(Tensor(input->type, input->shape)) : input);
+      scope_.bind(start.live[i],
+                  input->size() == 0 ? segment_.graph.constant(Tensor(input->type, input->shape)) : input);
     }
   }
 
@@ -74,7 +75,9 @@ class Specialiser {
     for (const TensorInfo& output : body_.outputs) {
       const Expr value(segment_.graph, scope_.find(output.name));
       segment_.graph.set_name(output.name);
-      outputs.push_back(standard::is_narrow_float(output.type) && value.type() == DataType::Float32 ? value.cast(output.type) : value);
+      outputs.push_back(standard::is_narrow_float(output.type) && value.type() == DataType::Float32
+                            ? value.cast(output.type)
+                            : value);
     }
     return outputs;
   }
@@ -110,11 +113,12 @@ void find_unsupported(const Model::Body& body, std::map<std::string, int>& count
       ++counts[node.type];
     } else if (!node.primitive && node.type.find('.') == std::string::npos) {
       require(node.opset >= kOldestOpset && node.opset <= kNewestOpset,
-              "the model uses ONNX opset {}, and Tercel reads {} to {}; convert it with onnx.version_converter", node.opset,
-              kOldestOpset, kNewestOpset);
+              "the model uses ONNX opset {}, and Tercel reads {} to {}; convert it with onnx.version_converter",
+              node.opset, kOldestOpset, kNewestOpset);
     }
     for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* inner = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) find_unsupported(**inner, counts);
+      if (const auto* inner = std::get_if<std::shared_ptr<const Model::Body>>(&attribute))
+        find_unsupported(**inner, counts);
     }
   }
 }
@@ -156,12 +160,14 @@ void check_operators(const Model::Body& body) {
   for (const auto& [type, count] : counts) {
     names += fmt::format("{}{}{}", names.empty() ? "" : ", ", type, count > 1 ? fmt::format(" ({} nodes)", count) : "");
   }
-  require(names.empty(), "unsupported operators: {}. Export the model without them, or register them as custom operators", names);
+  require(names.empty(),
+          "unsupported operators: {}. Export the model without them, or register them as custom operators", names);
 }
 
 const Model::Body& subgraph_of(const Model::Node& node, std::string_view attribute) {
   const auto found = node.attributes.find(attribute);
-  const auto* body = found == node.attributes.end() ? nullptr : std::get_if<std::shared_ptr<const Model::Body>>(&found->second);
+  const auto* body =
+      found == node.attributes.end() ? nullptr : std::get_if<std::shared_ptr<const Model::Body>>(&found->second);
   require(body != nullptr, "the subgraph {} is missing", attribute);
   return **body;
 }

@@ -38,7 +38,8 @@ struct Segment {
 
 /// Expands a body's nodes into primitives, from `start` for as far as the shapes are static. Where `values` gives the
 /// live tensors, a shape may depend on their elements. 16-bit floats are computed as Float32.
-Segment specialise(const Model::Body& body, const Position& start, const Types& live, std::span<const Tensor> values = {});
+Segment specialise(const Model::Body& body, const Position& start, const Types& live,
+                   std::span<const Tensor> values = {});
 
 /// Evaluates a node that is not control flow. An input that the node leaves out is not read.
 std::vector<Tensor> evaluate_on_host(const Model::Node& node, std::span<const Tensor> inputs);
