@@ -7,7 +7,7 @@
 namespace tercel {
 
 /// In the pixels of the original image.
-struct Box {
+struct Rect {
   float left = 0;
   float top = 0;
   float width = 0;
@@ -34,7 +34,7 @@ struct Detection {
   int class_id = 0;
   std::string_view label;
   float score = 0;
-  Box box;
+  Rect box;
   float angle = 0;  ///< Of an oriented box: radians by which `box` is turned about its centre, clockwise on screen.
   std::span<const Keypoint> keypoints;  ///< From a pose model.
   Mask mask;                            ///< From a segmentation model.

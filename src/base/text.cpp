@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 
 namespace tercel {
 namespace {
@@ -29,6 +30,14 @@ std::vector<Line> lines_of(std::string_view text) {
     if (text.starts_with('\r')) text.remove_prefix(1);
     if (text.starts_with('\n')) text.remove_prefix(1);
   }
+  return lines;
+}
+
+std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  const FileBytes file = map_file(path);
+  std::vector<std::string> lines;
+  for (const Line& line : within(path.string(), [&] { return lines_of(file.text()); })) lines.emplace_back(line.text);
+  require(!lines.empty(), "{}: the file is blank", path.string());
   return lines;
 }
 

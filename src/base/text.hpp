@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ struct Line {
 
 /// The lines that are not blank, trimmed, of UTF-8 text with any line ends and perhaps a byte-order mark.
 std::vector<Line> lines_of(std::string_view text);
+
+/// The same, from a file, which must have some.
+std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 std::string_view trimmed(std::string_view text);
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "tercel/detection.hpp"
+#include "tercel/engine.hpp"
+#include "tercel/frame_view.hpp"
+
+namespace tercel {
+
+namespace tasks {
+struct DetectorRecipe;
+}
+
+/// Finds objects in frames. Use one per thread; the detectors of an engine share its weights.
+class Detector {
+ public:
+  static constexpr float kDefaultThreshold = 0.25F;
+  static constexpr float kDefaultIou = 0.45F;
+
+  /// Throws if the model's family is unclear, naming the setting that settles it.
+  explicit Detector(const Engine& engine);
+  Detector(Detector&& other) noexcept;
+  Detector& operator=(Detector&& other) noexcept;
+  ~Detector();
+
+  /// The objects that score above `threshold`, best first. Of two of a class that overlap by more than `iou`, only
+  /// the better is kept. The result lasts until the next call.
+  std::span<const Detection> infer(const FrameView& frame, float threshold = kDefaultThreshold,
+                                   float iou = kDefaultIou);
+
+  /// Not part of the public interface.
+  Detector(const Engine& engine, tasks::DetectorRecipe recipe);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tercel
