@@ -1,6 +1,7 @@
 # A thin front for the CMake presets. Each target installs the packages that it lacks.
 #
 #   make          build/bin/tercel
+#   make demo     fetches a pretrained detector and runs it on a photo
 #   make test     the C++ and Python tests
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make format   rewrites the sources in the project's style
@@ -19,12 +20,16 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh')
 # $(call build,PRESET,FLAGS)
 build = cmake --preset $(1) $(2) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 
-.PHONY: all test lint format asan tsan clean python test-build
+.PHONY: all demo test lint format asan tsan clean python test-build
 .NOTPARALLEL:
 
 all:
 	$(INSTALL)
 	$(call build,release,-DTERCEL_TESTS=OFF)
+
+demo: all
+	$(INSTALL) packages/demo.txt
+	examples/demo/run
 
 python:
 	$(INSTALL) packages/test.txt

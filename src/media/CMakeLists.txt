@@ -4,9 +4,9 @@ find_package(Threads REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 
 tercel_library(media
-  SOURCES frames.cpp image.cpp jpeg.cpp opencv.cpp orientation.cpp png.cpp
+  SOURCES baseline.cpp frames.cpp image.cpp jpeg.cpp opencv.cpp orientation.cpp png.cpp video_file.cpp
   PUBLIC tercel_base
-  PRIVATE JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE tercel_engine JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 # Debian ships OpenCV's CMake package only with all of OpenCV, so look for the parts that the module needs.
 find_path(OPENCV_INCLUDE_DIR opencv2/dnn.hpp PATH_SUFFIXES opencv4)
@@ -19,7 +19,10 @@ if("${OPENCV_INCLUDE_DIR};${opencv_libraries}" MATCHES NOTFOUND)
   return()
 endif()
 
+add_library(tercel_opencv_libraries INTERFACE)
+target_include_directories(tercel_opencv_libraries SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(tercel_opencv_libraries INTERFACE ${opencv_libraries})
+
 add_library(tercel_opencv MODULE opencv/draw.cpp opencv/module.cpp opencv/network.cpp)
-target_include_directories(tercel_opencv SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
-target_link_libraries(tercel_opencv PRIVATE tercel_base ${opencv_libraries})
+target_link_libraries(tercel_opencv PRIVATE tercel_base tercel_opencv_libraries)
 set_target_properties(tercel_opencv PROPERTIES CXX_VISIBILITY_PRESET hidden)

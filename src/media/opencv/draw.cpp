@@ -26,7 +26,7 @@ void tint(cv::Mat& canvas, const Mask& mask, const cv::Scalar& colour) {
 
 /// Returns the topmost corner.
 cv::Point outline(cv::Mat& canvas, const Detection& found, const cv::Scalar& colour, int thickness) {
-  const Box& box = found.box;
+  const Rect& box = found.box;
   const cv::RotatedRect shape({box.left + box.width / 2, box.top + box.height / 2}, {box.width, box.height},
                               found.angle * 180 / std::numbers::pi_v<float>);
   std::array<cv::Point2f, 4> exact;

@@ -1,0 +1,70 @@
+#include "each_frame.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "output.hpp"
+
+namespace tercel::cli {
+namespace {
+
+using Kind = media::Source::Kind;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// The first signal lets the work end in good order, so that a video is playable. A second ends the program.
+void catch_interruptions() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Option inputs_option(std::vector<std::string>& inputs) {
+  return {"INPUT", &inputs, "Images, folders, videos, a camera's number or a stream's address", "", true};
+}
+
+bool for_each_frame(const std::vector<media::Source>& sources, const std::function<void(media::Frame&)>& use) {
+  catch_interruptions();
+  media::FrameReader reader(sources);
+  const auto is_image = [](const media::Source& source) { return source.kind == Kind::Image; };
+  Progress images("images", std::ranges::count_if(sources, is_image));
+  Progress frames("frames", 0);
+  bool all_read = true;
+  while (std::optional<media::Frame> frame = reader.next()) {
+    const media::Source& source = sources[frame->source];
+    if (interrupted != 0) {
+      // That is the way to end a live source.
+      if (source.kind == Kind::Camera || source.kind == Kind::Stream) break;
+      log::write(log::Level::Error, "interrupted at " + source.name);
+      return false;
+    }
+    if (!frame->error.empty()) {
+      log::write(log::Level::Error, frame->error);
+      all_read = false;
+      continue;
+    }
+    if (frame->index == 0) frames = Progress("frames", frame->count);
+    use(*frame);
+    (is_image(source) ? images : frames).advance();
+  }
+  return all_read;
+}
+
+std::string describe_frame(const media::Source& source, const media::Frame& frame, bool json, std::string_view key,
+                           const std::vector<std::string>& items) {
+  if (json) {
+    return fmt::format("{{\"source\":{},\"frame\":{},\"width\":{},\"height\":{},\"{}\":[{}]}}\n",
+                       report::json_string(source.name), frame.index, frame.image.width(), frame.image.height(), key,
+                       join(items, ","));
+  }
+  return fmt::format("{}{}\n  {}\n", report::to_text(source.name),
+                     source.kind == Kind::Image ? "" : fmt::format(", frame {}", frame.index),
+                     items.empty() ? "nothing found" : join(items, "\n  "));
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,88 @@
+#include "workload.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "base/fail.hpp"
+#include "base/numbers.hpp"
+#include "engine/engine_state.hpp"
+#include "formats/npy.hpp"
+#include "tasks/classifier_recipe.hpp"
+#include "tasks/detector_recipe.hpp"
+#include "tercel/classifier.hpp"
+#include "tercel/detector.hpp"
+
+namespace tercel::cli {
+namespace {
+
+bool is_settled(const TensorInfo& input) {
+  return input.ranked &&
+         (input.shape.empty() || std::count(input.shape.begin() + 1, input.shape.end(), kOpenDimension) == 0);
+}
+
+/// Uniform from 0 to 1, which makes integers zero: a valid index.
+Tensor seeded_input(const TensorInfo& input, std::mt19937& generator) {
+  require(is_settled(input), "the input {} is {}; give its shape with --shape, or a tensor with --input", input.name,
+          input.ranked ? to_string(input.shape) : "of any shape");
+  Shape shape = input.shape;
+  std::ranges::replace(shape, kOpenDimension, 1);
+  std::vector<float> values(element_count(shape));
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>()(generator); });
+  return make_tensor(shape, values, input.type);
+}
+
+}  // namespace
+
+WorkloadOptions::WorkloadOptions() : threshold_(Detector::kDefaultThreshold), iou_(Detector::kDefaultIou) {}
+
+std::vector<Option> WorkloadOptions::after(std::vector<Option> own) {
+  own.insert(own.end(),
+             {{"--image", &image_, "Go from this frame to its detections or classes, not the network alone", "FILE"},
+              {"-i,--input", &inputs_, "A .npy file for each input; by default seeded noise", "FILE"},
+              {.names = "--threshold", .target = &threshold_, .help = "As for detect", .value = "T", .most = 1},
+              {.names = "--iou", .target = &iou_, .help = "As for detect", .value = "T", .most = 1}});
+  return own;
+}
+
+bool WorkloadOptions::suffices_for(const Engine& engine) const {
+  return !image_.empty() || !inputs_.empty() || std::ranges::all_of(engine.inputs(), is_settled);
+}
+
+Workload WorkloadOptions::prepare(const LoadedModel& model) const {
+  if (!image_.empty() && !inputs_.empty()) throw UsageError("give --image or --input, not both");
+  const Engine& engine = model.engine;
+  Workload work;
+  if (image_.empty()) {
+    std::mt19937 generator(0);
+    for (const std::string& file : inputs_) work.inputs.push_back(read_npy(file));
+    if (inputs_.empty()) {
+      for (const TensorInfo& input : engine.inputs()) work.inputs.push_back(seeded_input(input, generator));
+    }
+    work.program = engine.state().network();
+    work.run = [context = std::make_shared<Context>(engine), inputs = work.inputs] { context->run(inputs); };
+    return work;
+  }
+
+  work.image = media::read_image(image_);
+  work.frame = tasks::frame_of(work.image.view(), static_cast<float>(threshold_), static_cast<float>(iou_));
+  if (model.is_classifier()) {
+    const tasks::ClassifierRecipe recipe = model.classifier_recipe();
+    work.program = tasks::classifier_program(engine, recipe);
+    work.run = [classifier = std::make_shared<Classifier>(engine, recipe), frame = work.frame] {
+      classifier->infer(frame.image);
+    };
+  } else {
+    const tasks::DetectorRecipe recipe = model.detector_recipe();
+    work.program = tasks::detector_program(engine, recipe);
+    work.run = [detector = std::make_shared<Detector>(engine, recipe), frame = work.frame] {
+      detector->infer(frame.image, frame.threshold, frame.iou);
+    };
+  }
+  return work;
+}
+
+std::string operator_of(const Step& step) { return step.is_copy() ? "Copy" : std::string(step.op->name()); }
+
+std::string shape_of(const Step& step) { return step.writes.empty() ? "" : to_string(step.writes.front().shape); }
+
+}  // namespace tercel::cli

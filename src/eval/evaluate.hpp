@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "eval/dataset.hpp"
+#include "eval/results.hpp"
+#include "report/document.hpp"
+#include "tercel/classifier.hpp"
+#include "tercel/detector.hpp"
+
+namespace tercel::eval {
+
+/// Called after each image, with the number of them.
+using OnProgress = std::function<void(int64_t total)>;
+
+/// Runs a detector, whose classes are `labels`, on every image. Truths in fractions become pixels on the way.
+Results detect_all(Detector& detector, const std::vector<std::string>& labels, float threshold, float iou,
+                   Dataset& dataset, const OnProgress& progress);
+
+/// Reads the images if it takes that to know their sizes. See DetectionScore for `threshold`.
+report::Document score_detections(const Results& results, Dataset& dataset, double threshold);
+
+/// `dataset` is in the IDX format, or has a folder for each class.
+report::Document score_classifier(Classifier& classifier, const std::vector<std::string>& labels,
+                                  const std::filesystem::path& dataset, const OnProgress& progress);
+
+}  // namespace tercel::eval

@@ -1,0 +1,147 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "report/document.hpp"
+
+namespace tercel::report {
+namespace {
+
+constexpr std::string_view kStyle = R"(
+:root { color-scheme: light dark; --c0: #2a6fdb; --c1: #d9730d; --c2: #1a9e6e; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 1.4rem; overflow-wrap: anywhere; }
+h2 { font-size: 1.1rem; margin-top: 2rem; }
+h2::first-letter { text-transform: uppercase; }
+dl { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.5rem, 1fr)); gap: .7rem; }
+dt { opacity: .7; font-size: .85rem; }
+dd { margin: 0; font-size: 1.3rem; }
+section { overflow-x: auto; }
+section.plot { display: inline-block; width: 33rem; max-width: 100%; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .15rem .6rem; border-bottom: 1px solid #8884; text-align: left; }
+.number { text-align: right; }
+svg text { fill: currentColor; font-size: 12px; }
+svg line { stroke: #8884; }
+polyline { fill: none; stroke-width: 2.5; }
+polyline.background { stroke: #8885; stroke-width: 1; }
+polyline.background:hover { stroke: var(--c1); stroke-width: 3; }
+)";
+
+std::string escaped(const Cell& cell) {
+  std::string html;
+  for (const char c : to_text(cell)) {
+    html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c) : fmt::format("&#{};", +c);
+  }
+  return html;
+}
+
+std::string in_words(std::string name) {
+  std::ranges::replace(name, '_', ' ');
+  return escaped(name);
+}
+
+std::string draw_table(const Table& table) {
+  const auto element = [&](std::string_view tag, size_t column, const std::string& html) {
+    const bool text = std::holds_alternative<std::string>(table.rows.back()[column]);
+    return fmt::format("<{0}{1}>{2}</{0}>", tag, text ? "" : " class=number", html);
+  };
+  std::string html = "<table><tr>";
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    html += element("th", column, in_words(table.columns[column]));
+  }
+  for (const std::vector<Cell>& row : table.rows) {
+    html += "\n<tr>";
+    for (size_t column = 0; column < row.size(); ++column) html += element("td", column, escaped(row[column]));
+  }
+  return html + "</table>";
+}
+
+/// Each cell is shaded by its share of the row.
+std::string draw_matrix(const Table& table) {
+  constexpr size_t kMargin = 120;
+  std::map<std::string, size_t> places;
+  std::map<std::string, double> totals;
+  for (const size_t side : {0, 1}) {
+    for (const std::vector<Cell>& row : table.rows) places.try_emplace(escaped(row[side]), places.size());
+  }
+  for (const std::vector<Cell>& row : table.rows)
+    totals[escaped(row[0])] += static_cast<double>(std::get<int64_t>(row[2]));
+
+  const bool roomy = places.size() <= 24;
+  const size_t cell = roomy ? 38 : 12;
+  std::string svg = fmt::format("<p>Rows: {1}. Columns: {2}.</p><svg role=img width={0} height={0}>",
+                                kMargin + cell * places.size(), in_words(table.columns[0]), in_words(table.columns[1]));
+  for (const auto& [name, place] : places) {
+    svg += fmt::format(
+        R"svg(<text x={0} y={1} text-anchor=end>{2}</text><text x=-{0} y={1} transform="rotate(-90)">{2}</text>)svg",
+        kMargin - 5, kMargin + place * cell + cell / 2 + 4, name);
+  }
+  for (const std::vector<Cell>& row : table.rows) {
+    const size_t x = kMargin + places[escaped(row[1])] * cell;
+    const size_t y = kMargin + places[escaped(row[0])] * cell;
+    const int64_t count = std::get<int64_t>(row[2]);
+    svg += fmt::format(
+        R"svg(<rect x={0} y={1} width={2} height={2} fill="var(--c0)" opacity={3:.2f}><title>{4} as {5}: {6}</title></rect>)svg",
+        x, y, cell - 1, 0.1 + 0.7 * static_cast<double>(count) / totals[escaped(row[0])], escaped(row[0]),
+        escaped(row[1]), count);
+    if (roomy)
+      svg += fmt::format("<text x={} y={} text-anchor=middle>{}</text>\n", x + cell / 2, y + cell / 2 + 4, count);
+  }
+  return svg + "</svg>";
+}
+
+std::string draw_plot(const Plot& plot) {
+  const auto x = [](double value) { return 50 + 450 * value; };
+  const auto y = [](double value) { return 330 - 300 * value; };
+  const auto label = [](double left, double top, std::string_view attributes, const std::string& html) {
+    return fmt::format("<text x={:.0f} y={:.0f} {}>{}</text>", left, top, attributes, html);
+  };
+  std::string svg = R"(<svg role=img viewBox="0 0 520 375">)";
+  for (const double tick : {0.0, 0.2, 0.4, 0.6, 0.8, 1.0}) {
+    svg += fmt::format("<line x1={0} x2={0} y1={1} y2={2} /><line x1={3} x2={4} y1={5} y2={5} />", x(tick), y(0), y(1),
+                       x(0), x(1), y(tick));
+    svg += label(x(tick), y(0) + 16, "text-anchor=middle", fmt::format("{}", tick));
+    svg += label(x(0) - 6, y(tick) + 4, "text-anchor=end", fmt::format("{}", tick));
+  }
+  svg += label(x(0.5), y(0) + 36, "text-anchor=middle", escaped(plot.x_axis));
+  svg += label(-y(0.5), 12, "text-anchor=middle transform=rotate(-90)", escaped(plot.y_axis));
+
+  int named = 0;
+  for (const Plot::Curve& curve : plot.curves) {
+    std::string look = "class=background";
+    if (!curve.background) {
+      look = fmt::format("style=stroke:var(--c{})", named % 3);
+      svg += label(x(0) + 110 * named, 18, fmt::format("style=fill:var(--c{})", named % 3), escaped(curve.name));
+      ++named;
+    }
+    svg += fmt::format("\n<polyline {} points=\"", look);
+    for (const auto& [across, up] : curve.points) svg += fmt::format("{:.1f},{:.1f} ", x(across), y(up));
+    svg += fmt::format("\"><title>{}</title></polyline>", escaped(curve.name));
+  }
+  return svg + "</svg>";
+}
+
+}  // namespace
+
+std::string to_html(const Document& document) {
+  std::string html = fmt::format(
+      "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\n"
+      "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1>\n<dl>",
+      escaped(document.title), kStyle);
+  for (const auto& [name, cell] : document.figures)
+    html += fmt::format("<div><dt>{}<dd>{}</div>\n", in_words(name), escaped(cell));
+  html += "</dl>\n";
+  for (const Plot& plot : document.plots) {
+    html += fmt::format("<section class=plot><h2>{}</h2>{}</section>\n", in_words(plot.name), draw_plot(plot));
+  }
+  for (const Table& table : document.tables) {
+    if (table.rows.empty()) continue;
+    html += fmt::format("<section><h2>{}</h2>{}</section>\n", in_words(table.name),
+                        table.form == Table::Form::Matrix ? draw_matrix(table) : draw_table(table));
+  }
+  return html + "</html>\n";
+}
+
+}  // namespace tercel::report
