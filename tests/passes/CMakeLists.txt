@@ -1,0 +1,1 @@
+tercel_test(passes SOURCES simplify_test.cpp LIBRARIES tercel_test_support)

@@ -1,0 +1,1 @@
+tercel_test(runtime SOURCES schedule_test.cpp LIBRARIES tercel_test_support)

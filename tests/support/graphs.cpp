@@ -1,0 +1,113 @@
+#include "support/graphs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/numbers.hpp"
+#include "ops/conv.hpp"
+
+namespace tercel::test {
+
+Tensor Sketch::noise(const Shape& shape, float deviation) {
+  Tensor tensor(DataType::Float32, shape);
+  std::normal_distribution<float> normal(0, deviation);
+  std::generate_n(tensor.data<float>(), tensor.size(), [&] { return normal(random_); });
+  return tensor;
+}
+
+Expr Sketch::input(const Tensor& elements) { return {graph, graph.input(type_of(inputs.emplace_back(elements)))}; }
+
+Expr Sketch::conv(const Expr& x, int64_t filters, const Window& window, int64_t groups) {
+  const Shape shape{filters, x.dim(1) / groups, window[0].size, window[1].size};
+  const Expr kernel = weights(shape, 1 / std::sqrt(static_cast<float>(shape[1] * shape[2] * shape[3])));
+  return x.apply(Conv{window, groups}, kernel, weights({filters}, 0.5F));
+}
+
+Expr Sketch::activation(const Expr& x) {
+  using enum UnaryKind;
+  return x.apply(pick<Unary>({{Relu},
+                              {LeakyRelu, 0.1F},
+                              {LeakyRelu, -1.5F},
+                              {Clip, -0.5F, 1},
+                              {HardSigmoid, 0.2F, 0.5F},
+                              {HardSwish, 1.0F / 6, 0.5F},
+                              {Sigmoid},
+                              {Tanh},
+                              {Silu},
+                              {Mish},
+                              {Gelu},
+                              {GeluTanh},
+                              {Elu, 1},
+                              {Softplus}}));
+}
+
+WindowAxis Sketch::window_axis(int64_t size) {
+  WindowAxis axis{pick<int64_t>({1, 2, 3, 3, 3, 5, 7}), pick<int64_t>({1, 1, 1, 2, 3}), pick<int64_t>({1, 1, 1, 2})};
+  axis.pad_before = between(0, axis.reach() / 2);
+  axis.pad_after = std::max(between(0, axis.reach() / 2), axis.reach() - size - axis.pad_before);
+  return axis;
+}
+
+Model as_model(const Graph& graph) {
+  Model model;
+  const auto names = [&](const Values& values) {
+    std::vector<std::string> result;
+    for (const Value* value : values) {
+      result.push_back(std::to_string(value->id));
+      if (value->constant) model.body.constants[result.back()] = *value->constant;
+    }
+    return result;
+  };
+  const auto infos = [&](const Values& values) {
+    std::vector<TensorInfo> result;
+    for (const Value* value : values) result.push_back({names({value}).front(), value->type, value->shape});
+    return result;
+  };
+  model.body.inputs = infos(graph.inputs());
+  model.body.outputs = infos(graph.outputs());
+  for (const Node* node : graph.nodes()) {
+    model.body.nodes.push_back({.inputs = names(node->inputs), .outputs = names(node->outputs), .primitive = node->op});
+  }
+  return model;
+}
+
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const Frame& frame) {
+  std::vector<Tensor> known(graph.value_count());
+  const auto tensors = [&](const Values& values) {
+    std::vector<Tensor> result;
+    for (const Value* value : values) result.push_back(value->constant.value_or(known[value->id]));
+    return result;
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs()[i]->id] = inputs[i];
+  for (const Node* node : graph.nodes()) {
+    const std::vector<Tensor> results = node->op->apply(tensors(node->inputs), frame);
+    for (size_t i = 0; i < results.size(); ++i) known[node->outputs[i]->id] = results[i];
+  }
+  return tensors(graph.outputs());
+}
+
+double worst_error(std::span<const Tensor> actual, std::span<const Tensor> expected) {
+  if (!std::ranges::equal(actual, expected, {}, type_of, type_of)) return HUGE_VAL;
+  double worst = 0;
+  for (size_t t = 0; t < actual.size(); ++t) {
+    const std::vector<double> got = values_of<double>(actual[t]);
+    const std::vector<double> wanted = values_of<double>(expected[t]);
+    double difference = 0;
+    double norm = 1e-12;
+    for (size_t i = 0; i < got.size(); ++i) {
+      if (std::isfinite(wanted[i])) norm += wanted[i] * wanted[i];
+      if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+      difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+    }
+    worst = std::isnan(difference) ? HUGE_VAL : std::max(worst, std::sqrt(difference / norm));
+  }
+  return worst;
+}
+
+std::string operators_of(const Graph& graph) {
+  std::string names;
+  for (const Node* node : graph.nodes()) names.append(names.empty() ? "" : " ").append(node->op->name());
+  return names;
+}
+
+}  // namespace tercel::test
