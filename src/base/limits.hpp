@@ -18,6 +18,8 @@ inline constexpr size_t kModelStructureBytes = size_t{512} << 20;
 /// The text of a Darknet .cfg or a Keras configuration, and the layers in it.
 inline constexpr size_t kDescriptionBytes = size_t{16} << 20;
 inline constexpr size_t kLayers = 100'000;
+/// Weights that a file stands for without holding them, such as the zeros of sparse tensors.
+inline constexpr size_t kImpliedBytes = size_t{1} << 30;
 /// Compressed weights may unpack to kUnpackedBytes plus kUnpackedRatio times the size of their file.
 inline constexpr size_t kUnpackedBytes = size_t{64} << 20;
 inline constexpr size_t kUnpackedRatio = 16;

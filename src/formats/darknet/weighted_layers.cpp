@@ -14,7 +14,7 @@ namespace {
 using Integers = ModelBuilder::Integers;
 
 Tensor take(Network& network, const Section& section, const Shape& shape) {
-  return section.flag("dontload") ? Tensor(DataType::Float32, shape) : network.weights.take(shape);
+  return section.flag("dontload") ? network.weights.zeros(shape) : network.weights.take(shape);
 }
 
 /// A matrix with a row for each output, which the file may hold with a column for each.

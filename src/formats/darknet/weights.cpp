@@ -34,6 +34,11 @@ Tensor Weights::take(const Shape& shape) {
   return tensor;
 }
 
+Tensor Weights::zeros(const Shape& shape) {
+  zeros_.spend(static_cast<size_t>(element_count(shape)) * sizeof(float));
+  return {DataType::Float32, shape};
+}
+
 void Weights::finish() const {
   require(rest_.bytes.empty(),
           "the weights hold {} bytes more than this network takes: they are of another network, or of another number "

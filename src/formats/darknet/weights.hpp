@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "base/limits.hpp"
+#include "formats/allowance.hpp"
 #include "tercel/tensor.hpp"
 
 namespace tercel::darknet {
@@ -12,6 +14,8 @@ class Weights {
 
   /// The next array, which shares the file's memory.
   Tensor take(const Shape& shape);
+  /// An array that the file does not hold.
+  Tensor zeros(const Shape& shape);
   /// Throws if values are left over.
   void finish() const;
 
@@ -20,6 +24,7 @@ class Weights {
 
  private:
   FileBytes rest_;
+  Allowance zeros_{"the layers with dontload", limits::kImpliedBytes};
   bool transposes_connected_ = false;
 };
 

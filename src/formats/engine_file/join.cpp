@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/limits.hpp"
+#include "formats/allowance.hpp"
 #include "formats/engine_file/description.hpp"
 #include "formats/engine_file/schema_generated.h"
 #include "formats/order_nodes.hpp"
@@ -41,16 +42,9 @@ class Joiner {
   }
 
  private:
-  /// One stored list or text can be named many times over, so every copy is counted.
-  void spend(size_t bytes) {
-    spent_ += bytes;
-    require(spent_ <= limits::kModelStructureBytes, "the model's nodes and names are past the limit of {} MiB",
-            limits::kModelStructureBytes >> 20U);
-  }
-
   template <typename Number>
   std::vector<Number> numbers(const Vector<Number>& stored) {
-    spend(stored.size() * sizeof(Number));
+    copies_.spend(stored.size() * sizeof(Number));
     // The verifier checks that a list's length is aligned, but not that 8-byte elements are.
     std::vector<Number> values(stored.size());
     std::copy_n(stored.Data(), values.size() * sizeof(Number), reinterpret_cast<uint8_t*>(values.data()));
@@ -60,7 +54,7 @@ class Joiner {
   std::string text(uint32_t index) {
     require(index < description_->texts()->size(), "text number {} is missing", index);
     const flatbuffers::String& stored = *description_->texts()->Get(index);
-    spend(sizeof(std::string) + stored.size());
+    copies_.spend(sizeof(std::string) + stored.size());
     return stored.str();
   }
 
@@ -103,7 +97,7 @@ class Joiner {
   }
 
   Model::Node read_node(const Node& stored) {
-    spend(sizeof(Model::Node));
+    copies_.spend(sizeof(Model::Node));
     Model::Node node{text(stored.name()), text(stored.type()), stored.opset(), texts(*stored.inputs()),
                      texts(*stored.outputs())};
     require(!node.type.empty(), "a node has no operator");
@@ -126,7 +120,8 @@ class Joiner {
 
   const Description* description_;
   const FileBytes* weights_;
-  size_t spent_ = 0;
+  // One stored list or text can be named many times over.
+  Allowance copies_{"the model's nodes and names", limits::kModelStructureBytes};
 };
 
 }  // namespace

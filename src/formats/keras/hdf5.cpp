@@ -39,7 +39,8 @@ herr_t refuse_link(const char*, const char*, const char*, const char*, unsigned*
 }  // namespace
 
 Hdf5File::Hdf5File(std::span<const std::byte> bytes)
-    : lock_(library_mutex), allowance_(limits::kUnpackedBytes + limits::kUnpackedRatio * bytes.size()) {
+    : lock_(library_mutex),
+      arrays_("the unpacked weights", limits::kUnpackedBytes + limits::kUnpackedRatio * bytes.size()) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // The library would print its own stack of errors.
   file_ = H5LTopen_file_image(const_cast<std::byte*>(bytes.data()), bytes.size(),
                               H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE);
@@ -105,9 +106,7 @@ Tensor Hdf5File::array(const std::string& path) {
     const int rank = checked(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
     const Shape shape(sizes.begin(), sizes.begin() + rank);
 
-    const size_t size = static_cast<size_t>(element_count(shape)) * sizeof(float);
-    require(size <= allowance_, "the arrays would be over {} times the size of the file", limits::kUnpackedRatio);
-    allowance_ -= size;
+    arrays_.spend(static_cast<size_t>(element_count(shape)) * sizeof(float));
     Tensor tensor(DataType::Float32, shape);
     checked(H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data()));
     return tensor;

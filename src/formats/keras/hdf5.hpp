@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/allowance.hpp"
 #include "tercel/tensor.hpp"
 
 namespace tercel::keras {
@@ -31,7 +32,7 @@ class Hdf5File {
   std::unique_lock<std::mutex> lock_;  // Not every build of HDF5 may be used from two threads.
   int64_t file_ = -1;
   int64_t links_ = -1;
-  size_t allowance_;  // Bytes of arrays that may still be read.
+  Allowance arrays_;
 };
 
 }  // namespace tercel::keras

@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/limits.hpp"
+#include "formats/allowance.hpp"
 #include "formats/onnx/decode.hpp"
 #include "formats/onnx/functions.hpp"
 #include "formats/onnx/onnx.hpp"
@@ -61,6 +62,27 @@ TensorInfo read_info(const ValueInfoProto& proto, const Scope& scope) {
   return info;
 }
 
+/// Roughly the memory that a node holds alone: it shares its tensors and subgraphs.
+size_t footprint(const Model::Node& node) {
+  size_t bytes = 0;
+  const auto count = [&]<typename Part>(const Part& part) {
+    bytes += sizeof(Part);
+    if constexpr (requires { part.begin(); }) bytes += part.size() * sizeof(part.front());
+    if constexpr (std::is_same_v<Part, std::vector<std::string>>) {
+      for (const std::string& text : part) bytes += text.size();
+    }
+  };
+  count(node.name);
+  count(node.type);
+  count(node.inputs);
+  count(node.outputs);
+  for (const auto& [name, attribute] : node.attributes) {
+    count(name);
+    std::visit(count, attribute);
+  }
+  return bytes;
+}
+
 class GraphReader {
  public:
   GraphReader(ModelProto& model, const std::filesystem::path& path) : functions_(model), tensors_(path) {
@@ -96,6 +118,7 @@ class GraphReader {
     require(node_count_ <= limits::kNodes, "the model is past the limit of {} nodes", limits::kNodes);
     for (NodeProto& proto : protos) {
       Model::Node node = read_node(proto, scope, depth);
+      if (!scope.prefix.empty()) inlined_.spend(footprint(node));
       if (FunctionProto* function = functions_.called_by(proto)) {
         inline_call(std::move(node), *function, scope, depth + 1, nodes);
         continue;
@@ -184,6 +207,7 @@ class GraphReader {
 
   Functions functions_;
   TensorReader tensors_;
+  Allowance inlined_{"the model's functions, inlined,", limits::kModelStructureBytes};
   size_t node_count_ = 0;
   size_t call_count_ = 0;
 };

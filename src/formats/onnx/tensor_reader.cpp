@@ -100,7 +100,9 @@ Tensor TensorReader::read(TensorProto& proto) {
 Tensor TensorReader::read(SparseTensorProto& proto) {
   if (const auto found = tensors_.find(&proto); found != tensors_.end()) return found->second;
   const Tensor values = read(*proto.mutable_values());
-  Tensor dense(values.type(), Shape(proto.dims().begin(), proto.dims().end()));
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  sparse_.spend(static_cast<size_t>(element_count(shape)) * size_of(values.type()));
+  Tensor dense(values.type(), shape);
   if (values.size() > 0) {
     const auto indices = values_of<int64_t>(read(*proto.mutable_indices()));
     const auto count = static_cast<size_t>(values.size());

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "base/limits.hpp"
+#include "formats/allowance.hpp"
 #include "formats/onnx/schema.pb.h"
 #include "tercel/tensor.hpp"
 
@@ -30,6 +32,7 @@ class TensorReader {
 
   std::filesystem::path model_path_;
   std::map<std::string, FileBytes> external_files_;
+  Allowance sparse_{"the sparse tensors, made dense,", limits::kImpliedBytes};
   std::unordered_map<const void*, Tensor> tensors_;  // By message: each call of a function reads its tensors.
 };
 
