@@ -9,6 +9,7 @@
 #include "formats/model_builder.hpp"
 #include "tasks/ancestry.hpp"
 #include "tasks/classifier_recipe.hpp"
+#include "tasks/family.hpp"
 #include "tasks/labels.hpp"
 #include "tasks/settings.hpp"
 
@@ -38,6 +39,7 @@ Preprocessing usual_preprocessing(const Model& model) {
 }  // namespace
 
 bool is_classifier(const Model& model) {
+  if (setting(model, "family") || (setting(model, "darknet") && darknet_has_heads(model))) return false;
   if (model.body.outputs.size() != 1 || Ancestry(model.body).uses("NonMaxSuppression")) return false;
   const Shape& shape = model.body.outputs.front().shape;
   const auto after_batch = std::span(shape).subspan(shape.size() > 1 ? 1 : 0);

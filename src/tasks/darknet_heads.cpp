@@ -60,6 +60,10 @@ void add_head(Heads& heads, const json& head, const TensorInfo& output) {
 
 }  // namespace
 
+bool darknet_has_heads(const Model& model) {
+  return with_description(model, [](const json& description) { return !description.at("heads").empty(); });
+}
+
 bool darknet_letterboxes(const Model& model) {
   return with_description(model, [](const json& description) { return description.value("letter_box", false); });
 }

@@ -20,6 +20,10 @@ Family family_of(const Model& model);
 /// From the setting "task", or else from the metadata. Empty if neither says.
 std::optional<Task> stated_task(const Model& model);
 
+// What the Darknet importer has found in a .cfg.
+bool darknet_has_heads(const Model& model);
+bool darknet_letterboxes(const Model& model);
+
 /// The strides, finest first, of the pyramid of grids that has `cells` cells in all. Empty if there is none.
 std::vector<int> strides_for(const Model& model, int64_t cells);
 

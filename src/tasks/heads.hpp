@@ -30,8 +30,6 @@ struct Heads {
   void keep_extras(const std::string& table, int64_t columns);
 };
 
-bool darknet_letterboxes(const Model& model);
-
 // Each adds the heads of one layout of outputs, and the labels.
 void add_darknet_heads(Heads& heads);
 void add_yolox_heads(Heads& heads);
