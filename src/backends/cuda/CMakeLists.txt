@@ -1,0 +1,31 @@
+# Defines tercel_cuda where a CUDA toolkit is found.
+find_package(CUDAToolkit 12 QUIET)
+if(NOT CUDAToolkit_FOUND)
+  message(STATUS "No CUDA toolkit of version 12 or later: building without the cuda device")
+  return()
+endif()
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+enable_language(CUDA)
+
+# The driver compiles the PTX ("virtual") for cards that have no machine code here.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(architectures 87)
+else()
+  set(architectures 75-virtual 80 90a-real)
+endif()
+set(TERCEL_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to compile for, as in CUDA_ARCHITECTURES")
+
+tercel_library(cuda
+  SOURCES
+    bind_arrays.cpp bind_conv.cpp bind_custom.cpp bind_images.cpp bindings.cpp cuda_backend.cpp driver.cpp executor.cpp
+    forward_stores.cpp lowering.cpp plan.cpp tuner.cpp workspace.cpp
+    kernels/conv.cpp kernels/conv_direct.cu kernels/conv_mma.cu kernels/conv_pack.cu kernels/conv_stem.cu
+    kernels/conv_wgmma.cu kernels/conv_wgmma_tiling.cpp kernels/correlation.cu kernels/detection.cu
+    kernels/elementwise.cu kernels/images.cu kernels/matmul.cu kernels/probe.cu kernels/rows.cu
+  PUBLIC tercel_runtime
+  PRIVATE CUDA::cudart_static)
+set_target_properties(tercel_cuda PROPERTIES
+  CUDA_STANDARD 17 CUDA_ARCHITECTURES "${TERCEL_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY None)
+target_compile_options(tercel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xfatbin=-compress-all>")

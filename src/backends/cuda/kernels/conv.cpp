@@ -1,0 +1,104 @@
+#include "backends/cuda/kernels/conv.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "backends/cuda/kernels/conv_families.hpp"
+
+namespace tercel::cuda {
+namespace {
+
+/// In the order of ConvVariant::Kernel.
+constexpr std::array kFamilies{&kDirectFamily, &kDepthwiseFamily, &kStemFamily, &kMmaFamily, &kWgmmaFamily};
+
+const ConvFamily& family_of(const ConvVariant& variant) { return *kFamilies.at(static_cast<size_t>(variant.kernel)); }
+
+/// A pointwise convolution does not care where rows end. As one long row, it fills every tile but the last.
+Convolution with_rows_joined(Convolution conv) {
+  const auto pointwise = [](const Slide& axis) { return axis.size == 1 && axis.stride == 1 && axis.pad == 0; };
+  if (!pointwise(conv.rows) || !pointwise(conv.columns)) return conv;
+
+  std::vector<Image*> images{&conv.input};
+  if (conv.epilogue.residual.channels > 0) images.push_back(&conv.epilogue.residual);
+  for (int i = 0; i < conv.epilogue.destination_count; ++i) images.push_back(&conv.epilogue.destinations[i].image);
+  const bool even_rows = std::all_of(images.begin(), images.end(), [&](const Image* image) {
+    return image->width == conv.width && image->height == conv.height && image->has_even_rows();
+  });
+  if (!even_rows) return conv;
+  const bool even_images =
+      std::all_of(images.begin(), images.end(), [](const Image* image) { return image->has_even_images(); });
+
+  conv.width *= conv.height * (even_images ? conv.input.batch : 1);
+  conv.height = 1;
+  for (Image* image : images) {
+    image->width = conv.width;
+    image->height = 1;
+    if (even_images) image->batch = 1;
+    *image = with_alignment(*image);
+  }
+  return conv;
+}
+
+bool is_plain(const Epilogue& epilogue) {
+  const auto plain = [](const Image& image) {
+    return image.half && image.aligned && image.channels % kRun == 0 && image.has_even_rows() &&
+           image.has_even_images();
+  };
+  int channel = 0;
+  for (const Destination& to : std::span(epilogue.destinations, epilogue.destination_count)) {
+    if (!plain(to.image) || to.repeat != 1 || to.first_channel != channel) return false;
+    channel += to.image.channels;
+  }
+  return epilogue.destination_count <= 2 && (epilogue.residual.channels == 0 || plain(epilogue.residual));
+}
+
+Convolution prepared(const Convolution& conv) {
+  Convolution result = with_rows_joined(conv);
+  result.epilogue.plain = is_plain(result.epilogue);
+  return result;
+}
+
+}  // namespace
+
+std::string to_string(const ConvVariant& variant) {
+  std::string text = family_of(variant).name;
+  if (variant.tile_pixels > 0) text += fmt::format(" {}x{}", variant.tile_pixels, variant.tile_channels);
+  if (variant.kernel == ConvVariant::Kernel::Wgmma) {
+    text += fmt::format(" k{}{} split{} occ{}", variant.chunk, variant.patch ? " patch" : "", variant.split,
+                        variant.occupancy);
+  }
+  return text;
+}
+
+std::vector<RatedVariant> conv_variants(const Convolution& conv, bool half, const Capabilities& device) {
+  const Convolution joined = prepared(conv);
+  std::vector<RatedVariant> variants;
+  for (const ConvFamily* family : kFamilies) family->offer(joined, half, device, variants);
+  std::stable_sort(variants.begin(), variants.end(),
+                   [](const RatedVariant& a, const RatedVariant& b) { return a.microseconds < b.microseconds; });
+  return variants;
+}
+
+Launch convolve(const Convolution& conv, const ConvVariant& variant, const Capabilities& device) {
+  return family_of(variant).launch(prepared(conv), variant, device);
+}
+
+size_t packed_elements(const Convolution& conv, const WeightLayout& layout) {
+  return static_cast<size_t>(round_up(conv.channels, layout.tile_channels)) * layout.term_tiles(conv.taps()) *
+         layout.row_terms;
+}
+
+size_t packed_weight_bytes(const Convolution& conv, const ConvVariant& variant) {
+  const WeightLayout layout = family_of(variant).layout(conv, variant);
+  return packed_elements(conv, layout) * (layout.half ? 2 : 4);
+}
+
+Launch pack_weights(const Convolution& conv, const ConvVariant& variant, const float* plain, void* packed,
+                    uint8_t* overflow) {
+  return pack_weights(conv, family_of(variant).layout(conv, variant), plain, packed, overflow);
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,147 @@
+// Convolutions without tensor cores. A thread computes one run of one pixel; weights are [run][tap][input][kRun].
+
+#include "backends/cuda/kernels/conv_families.hpp"
+#include "backends/cuda/kernels/epilogue.cuh"
+
+namespace tercel::cuda {
+namespace {
+
+struct DirectArguments {
+  Convolution conv;
+  RunGrid grid;
+};
+
+TERCEL_INLINE void multiply_add(Run& sums, const Run& a, const Run& b) {
+  sums = make_run([&](int i) { return fmaf(a[i], b[i], sums[i]); });
+}
+
+TERCEL_INLINE void finish(const Convolution& conv, const Pixel& pixel, int channel, const Run& run) {
+  if (!conv.epilogue.plain) return finish_run(conv.epilogue, pixel, channel, run);
+  PlainFinisher<1> finisher{{number_of(conv, pixel)}};
+  finisher.request_residual(conv.epilogue, channel);
+  Run sums[1] = {run};
+  finisher.finish(conv.epilogue, channel, sums);
+}
+
+/// Any convolution, on any card.
+__global__ void direct(const __grid_constant__ DirectArguments a) {
+  const Convolution& conv = a.conv;
+  Pixel pixel;
+  int channel;
+  await_predecessors(a);
+  if (!a.grid.locate(pixel, channel)) return;
+
+  const int inputs = conv.input.channels / conv.groups;
+  int first_input[kRun];
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    const int group = min(channel + i, conv.channels - 1) / (conv.channels / conv.groups);
+    first_input[i] = group * inputs * conv.input.channel_stride;
+  }
+  const bool one_group = first_input[0] == first_input[kRun - 1];
+  const float* weights = static_cast<const float*>(conv.weights) + channel * conv.taps() * inputs;
+  Run sums = load_floats(conv.epilogue.bias + channel);
+  for (int tap = 0; tap < conv.taps(); ++tap) {
+    const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / conv.columns.size, tap % conv.columns.size);
+    if (!contains(conv.input, source)) continue;
+#pragma unroll 2
+    for (int input = 0; input < inputs; ++input) {
+      const int offset = offset_of(conv.input, source, input);
+      const float first = load(conv.input.data, conv.input.half, offset + first_input[0]);
+      const Run values = make_run(
+          [&](int i) { return one_group ? first : load(conv.input.data, conv.input.half, offset + first_input[i]); });
+      multiply_add(sums, values, load_floats(weights + (tap * inputs + input) * kRun));
+    }
+  }
+  finish(conv, pixel, channel, sums);
+}
+
+/// One input channel per output channel.
+__global__ void depthwise(const __grid_constant__ DirectArguments a) {
+  const Convolution& conv = a.conv;
+  Pixel pixel;
+  int channel;
+  await_predecessors(a);
+  if (!a.grid.locate(pixel, channel)) return;
+
+  const float* weights = static_cast<const float*>(conv.weights) + channel * conv.taps();
+  Run sums = load_floats(conv.epilogue.bias + channel);
+  for (int row = 0; row < conv.rows.size; ++row) {
+    for (int column = 0; column < conv.columns.size; ++column, weights += kRun) {
+      const Pixel source = tap_source(conv.rows, conv.columns, pixel, row, column);
+      if (!contains(conv.input, source)) continue;
+      multiply_add(sums, load_run(conv.input, source, channel), load_floats(weights));
+    }
+  }
+  finish(conv, pixel, channel, sums);
+}
+
+/// The same for a square window on whole float16 runs. The weights arrive while the predecessor runs, and all the
+/// inputs are requested at once, so the kernel waits for memory only once.
+template <int Size>
+__global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ DirectArguments a) {
+  const Convolution& conv = a.conv;
+  Pixel pixel;
+  int channel;
+  const bool inside = a.grid.locate(pixel, channel);
+  Run sums = load_floats(conv.epilogue.bias + channel);
+  HalfRun weights[Size * Size];
+#pragma unroll
+  for (int tap = 0; tap < Size * Size; ++tap) {
+    weights[tap] = load_halves(static_cast<const __half*>(conv.weights) + channel * Size * Size + tap * kRun);
+  }
+  await_predecessors(a);
+  if (!inside) return;
+
+  HalfRun values[Size * Size] = {};
+#pragma unroll
+  for (int tap = 0; tap < Size * Size; ++tap) {
+    const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / Size, tap % Size);
+    const __half* address = static_cast<const __half*>(conv.input.data) + offset_of(conv.input, source, 0) + channel;
+    if (contains(conv.input, source)) values[tap] = load_halves(address);
+  }
+#pragma unroll
+  for (int tap = 0; tap < Size * Size; ++tap) multiply_add(sums, widen(values[tap]), widen(weights[tap]));
+  finish(conv, pixel, channel, sums);
+}
+
+bool is_half_square(const Convolution& conv) {
+  return conv.input.half && conv.input.aligned && conv.channels % kRun == 0 && conv.rows.size == conv.columns.size &&
+         (conv.rows.size == 3 || conv.rows.size == 5);
+}
+
+WeightLayout run_layout(const Convolution& conv, const ConvVariant& variant) {
+  const int inputs = conv.input.channels / conv.groups;
+  return {variant.kernel == ConvVariant::Kernel::Depthwise && is_half_square(conv), kRun, 1, inputs, inputs};
+}
+
+Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
+  const RunGrid grid(conv.input.batch, conv.height, conv.width, conv.channels);
+  const auto square = conv.rows.size == 3 ? depthwise_square<3> : depthwise_square<5>;
+  const auto kernel = variant.kernel == ConvVariant::Kernel::Direct ? direct
+                      : is_half_square(conv)                        ? square
+                                                                    : depthwise;
+  return make_flat_launch(kernel, {conv, grid}, grid.threads());
+}
+
+void offer_direct(const Convolution& conv, bool /*half*/, const Capabilities& device,
+                  std::vector<RatedVariant>& variants) {
+  const float terms = static_cast<float>(conv.taps()) * conv.input.channels / conv.groups;
+  const float threads = RunGrid(conv.input.batch, conv.height, conv.width, conv.channels).threads();
+  const float waves = 1 + threads / (512 * device.multiprocessors);
+  variants.push_back({{ConvVariant::Kernel::Direct}, 4 + 0.15F * terms * waves});
+}
+
+void offer_depthwise(const Convolution& conv, bool /*half*/, const Capabilities& /*device*/,
+                     std::vector<RatedVariant>& variants) {
+  if (conv.groups > 1 && conv.groups == conv.channels && conv.groups == conv.input.channels) {
+    variants.push_back({{ConvVariant::Kernel::Depthwise}, 2});
+  }
+}
+
+}  // namespace
+
+const ConvFamily kDirectFamily{"direct", offer_direct, run_layout, launch};
+const ConvFamily kDepthwiseFamily{"depthwise", offer_depthwise, run_layout, launch};
+
+}  // namespace tercel::cuda

@@ -1,0 +1,105 @@
+#include "backends/cuda/plan.hpp"
+
+#include <algorithm>
+#include <bitset>
+
+#include "backends/cuda/executor.hpp"
+#include "backends/cuda/forward_stores.hpp"
+#include "base/fail.hpp"
+#include "base/limits.hpp"
+#include "ops/custom.hpp"
+#include "runtime/memory_planner.hpp"
+
+namespace tercel::cuda {
+namespace {
+
+/// Drops the edges that others imply, such as a residual's, so that a chain of layers reaches the driver as a chain.
+/// Edges longer than kReach stay, which is harmless and bounds the memory.
+void drop_implied_edges(std::vector<LaunchGraph::Node>& nodes) {
+  constexpr size_t kReach = 1024;
+  std::vector<std::bitset<kReach>> ancestors(nodes.size());  // Bit d of a node stands for the one d places before it.
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    std::vector<size_t>& after = nodes[i].after;
+    for (const size_t before : after) ancestors[i] |= ancestors[before] << (i - before);
+    std::erase_if(after, [&](size_t before) { return i - before < kReach && ancestors[i][i - before]; });
+    for (const size_t before : after) ancestors[i] |= std::bitset<kReach>(1) << (i - before);
+  }
+}
+
+void check_addressable(const Schedule& schedule, const Step& step) {
+  for (const auto* views : {&step.reads, &step.writes}) {
+    for (const View& view : *views) {
+      require(schedule.buffers[view.buffer].bytes / size_of(view.type) <= limits::kTensorElements / 2,
+              "a tensor of {} is too large for the device cuda, whose limit is 2^30 elements with padding",
+              to_string(view.shape));
+    }
+  }
+}
+
+}  // namespace
+
+CudaPlan::CudaPlan(Schedule schedule, const Target& target) : target_(target), schedule_(std::move(schedule)) {
+  const std::vector<std::vector<int>> first_channels = forward_stores(schedule_);
+  for (Step& step : schedule_.steps) {
+    within(step.name, [&] { check_addressable(schedule_, step); });
+    if (!step.is_copy()) step.scratch_bytes = find_binding(*step.op)->scratch_bytes(step);
+  }
+  plan_memory(schedule_, {.alignment = kBufferAlignment, .concurrent = true});
+
+  const Stream stream;
+  upload_constants(stream);
+  const Workspace trial = make_workspace();
+  trial.fill(stream);
+  std::vector<Launch> previous;
+  for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+    Step& step = schedule_.steps[i];
+    const Binder binder{target,   schedule_,         stream, {trial, step, trial.overflow_flag(i)},
+                        previous, first_channels[i], owned_};
+    const auto bind = step.is_copy() ? bind_copy : find_binding(*step.op)->bind;
+    recipes_.push_back(within(step.name, [&] { return bind(step, binder); }));
+    // The other stages need a frame, and a user's operator may need real inputs.
+    previous =
+        step.stage == Stage::Network && step.as<Custom>() == nullptr ? launches(i, trial) : std::vector<Launch>();
+  }
+  stream.wait();
+  for (Buffer& buffer : schedule_.buffers) buffer.constant = {};
+}
+
+void CudaPlan::upload_constants(const Stream& stream) {
+  for (const Buffer& buffer : schedule_.buffers) {
+    constants_.push_back(nullptr);
+    if (buffer.kind != Buffer::Kind::Constant) continue;
+    std::byte* memory = owned_.emplace_back(allocate_on_device(buffer.bytes)).get();
+    stream.copy(memory, buffer.constant.data(), buffer.bytes);
+    constants_.back() = memory;
+  }
+}
+
+std::unique_ptr<Executor> CudaPlan::instantiate(Lane& lane) const {
+  return make_executor(*this, static_cast<CudaLane&>(lane));
+}
+
+std::vector<Launch> CudaPlan::launches(size_t step, const Workspace& workspace) const {
+  return recipes_[step]({workspace, schedule_.steps[step], workspace.overflow_flag(step)});
+}
+
+LaunchGraph CudaPlan::graph(const Workspace& workspace, std::optional<Stage> stage) const {
+  std::vector<LaunchGraph::Node> nodes;
+  std::vector<std::optional<size_t>> last_nodes(schedule_.steps.size());
+  for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+    if (stage && schedule_.steps[i].stage != *stage) continue;
+    std::vector<size_t> after;
+    for (const size_t predecessor : schedule_.steps[i].predecessors) {
+      if (last_nodes[predecessor]) after.push_back(*last_nodes[predecessor]);
+    }
+    for (Launch& launch : launches(i, workspace)) {
+      nodes.push_back({std::move(launch), after});
+      after = {nodes.size() - 1};
+    }
+    last_nodes[i] = nodes.size() - 1;
+  }
+  drop_implied_edges(nodes);
+  return {nodes, device()};
+}
+
+}  // namespace tercel::cuda
