@@ -103,13 +103,14 @@ struct Tile {
   static constexpr int kThreads = 32 * WarpsDown * WarpsAcross;
   static constexpr int kPixels = WarpsDown * Down * kFragmentPixels;
   static constexpr int kChannels = WarpsAcross * Across * kFragmentChannels;
+  static constexpr bool kHalf = sizeof(Element) == 2;
+
+#if __CUDA_ARCH__ >= 800
   static constexpr int kStages = stages_of(kPixels, kChannels);
   static constexpr int kStageBytes = (kPixels + kChannels) * kRowBytes;
   static constexpr int kRowsAtOnce = kThreads / kRowVectors;
   static constexpr int kVector = 16 / sizeof(Element);
-  static constexpr bool kHalf = sizeof(Element) == 2;
 
-#if __CUDA_ARCH__ >= 800
   static TERCEL_INLINE void load_weights(const MmaArguments& a, int step, uint32_t stage) {
     constexpr int kVectors = kChannels * kRowVectors;
     const uint4* tile = static_cast<const uint4*>(a.conv.weights) + (blockIdx.y * a.steps + step) * kVectors;

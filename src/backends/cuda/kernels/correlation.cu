@@ -41,7 +41,7 @@ struct BandArguments {
 };
 
 /// A lane's run as operands of two products. Both images order their channels in this way, so the sum is the same.
-TERCEL_INLINE uint4 operand_run(const Image& image, const Pixel& pixel, int channel) {
+[[maybe_unused]] TERCEL_INLINE uint4 operand_run(const Image& image, const Pixel& pixel, int channel) {
   HalfRun run = {};
   if (contains(image, pixel) && channel + kRun <= image.channels) {
     run = load_halves(static_cast<const __half*>(image.data) + offset_of(image, pixel, 0) + channel);
