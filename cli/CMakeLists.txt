@@ -3,8 +3,11 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(tercel_cli
   bench.cpp
+  build.cpp
   classify.cpp
   config.cpp
+  convert.cpp
+  convert_heads.cpp
   detect.cpp
   drawings.cpp
   each_frame.cpp

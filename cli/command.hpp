@@ -50,7 +50,9 @@ class Command {
 };
 
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> build_command();
 std::unique_ptr<Command> classify_command();
+std::unique_ptr<Command> convert_command();
 std::unique_ptr<Command> detect_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> inspect_command();

@@ -20,6 +20,8 @@ constexpr std::array kCommands{
     bench_command,     //
     eval_command, //
     inspect_command,   //
+    build_command,     //
+    convert_command,   //
 };
 
 constexpr int kFailure = 1;

@@ -60,7 +60,7 @@ Model read_model(const fs::path& path, const ReadOptions& options) {
             "this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
     require(options.weights.empty() || extension == ".cfg", "only a Darknet .cfg takes separate weights");
     if (extension == ".onnx") return read_onnx(file.bytes, path);
-    if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options));
+    if (extension == ".cfg") return read_darknet(file.text(), darknet_weights(path, options), options.settings);
     if (extension == ".tercel") return read_engine_file(file);
     if (extension == ".h5" || extension == ".hdf5" || extension == ".keras") {
       return read_keras(file.bytes, options.settings);

@@ -12,7 +12,7 @@ using Settings = std::map<std::string, std::string>;
 
 struct ReadOptions {
   std::filesystem::path weights;  ///< Darknet weights; by default those beside the .cfg.
-  Settings settings;              ///< Only those that replace Keras's Lambda layers are read here.
+  Settings settings;              ///< An importer takes the keys that it knows, and leaves the rest to others.
 };
 
 /// Reads a model in the format that its extension names. In the result every name is defined once, before its use.

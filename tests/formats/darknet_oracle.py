@@ -62,7 +62,9 @@ class Network:
         self.fixed_size = False
 
     def cfg(self):
-        lines = [[f"[{kind}]", *(f"{key}={value}" for key, value in options.items()), ""] for kind, options in self.sections]
+        lines = [
+            [f"[{kind}]", *(f"{key}={value}" for key, value in options.items()), ""] for kind, options in self.sections
+        ]
         return "\n".join(line for section in lines for line in section)
 
     def weights(self):

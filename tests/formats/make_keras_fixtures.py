@@ -167,7 +167,13 @@ def donkey_recurrent():
 
 
 def with_lambda():
-    scale = layers.Lambda(lambda x: x / 127.5 - 1, input_shape=(4, 4, 3), name="scale")
+    def centre(x):
+        return x / 127.5 - 1
+
+    if MODERN:  # The saved code names its file; keep the folder out of the fixtures.
+        centre.__code__ = centre.__code__.replace(co_filename=Path(__file__).name)
+    centre.__name__ = "<lambda>"
+    scale = layers.Lambda(centre, input_shape=(4, 4, 3), name="scale")
     return keras.Sequential([scale, layers.Flatten(), layers.Dense(2)])
 
 

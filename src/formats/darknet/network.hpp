@@ -33,6 +33,7 @@ struct Parameters {
 struct Network {
   ModelBuilder builder;
   Weights weights;
+  float epsilon = 1e-5F;  ///< Darknet's, in batch normalisation. OpenCV uses 1e-6.
   Image input;
   std::vector<Image> layers;
   std::map<size_t, Parameters> convolutions;  ///< By layer, for share_index.

@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "formats/darknet/darknet.hpp"
 #include "formats/darknet/network.hpp"
 
@@ -64,11 +65,15 @@ void add_output(Network& network, const std::string& name) {
 }  // namespace
 }  // namespace darknet
 
-Model read_darknet(std::string_view cfg, const FileBytes& weights) {
+Model read_darknet(std::string_view cfg, const FileBytes& weights, const Settings& settings) {
   using namespace darknet;
   const std::vector<Section> sections = parse_cfg(cfg);
   Model model;
   Network network{ModelBuilder(model.body), Weights(weights)};
+  if (const auto epsilon = settings.find("epsilon"); epsilon != settings.end()) {
+    network.epsilon = static_cast<float>(within("the setting epsilon", [&] { return parse_number(epsilon->second); }));
+    require(network.epsilon > 0, "the setting epsilon must be above 0");
+  }
   json task{{"nms_kind", "default"}, {"beta_nms", 0.6}, {"heads", json::array()}};
 
   const Section& net = sections.front();

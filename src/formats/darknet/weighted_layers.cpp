@@ -35,10 +35,10 @@ std::vector<std::string> take_statistics(Network& network, const Section& sectio
           builder.constant(take(network, section, {channels}), "variance")};
 }
 
-std::string normalize(ModelBuilder& builder, const std::string& x, const Parameters& parameters) {
+std::string normalize(Network& network, const std::string& x, const Parameters& parameters) {
   const std::vector<std::string>& statistics = parameters.statistics;
-  return builder.add("BatchNormalization", {x, statistics[0], parameters.bias, statistics[1], statistics[2]},
-                     {{"epsilon", 1e-5F}});
+  return network.builder.add("BatchNormalization", {x, statistics[0], parameters.bias, statistics[1], statistics[2]},
+                             {{"epsilon", network.epsilon}});
 }
 
 /// With batch normalisation, the bias is added after it.
@@ -125,7 +125,7 @@ Image add_convolution(Network& network, const Section& section) {
                                        {"dilations", Integers{dilation, dilation}},
                                        {"pads", Integers{before, before, after, after}},
                                        {"group", groups}});
-  if (!parameters.statistics.empty()) y = normalize(network.builder, y, parameters);
+  if (!parameters.statistics.empty()) y = normalize(network, y, parameters);
   return {activate(network.builder, y, section, "logistic"), filters, (x.height + 2 * padding - size) / strides[0] + 1,
           (x.width + 2 * padding - size) / strides[1] + 1};
 }
@@ -143,7 +143,7 @@ Image add_connected(Network& network, const Section& section) {
   std::string y =
       builder.add("Gemm", operands(builder.add("Flatten", {x.value}), parameters), {{"transB", int64_t{1}}});
   y = builder.reshape(y, {0, outputs, 1, 1});
-  if (!parameters.statistics.empty()) y = normalize(builder, y, parameters);
+  if (!parameters.statistics.empty()) y = normalize(network, y, parameters);
   return {activate(builder, y, section, "logistic"), outputs, 1, 1};
 }
 
@@ -151,7 +151,7 @@ Image add_batch_norm(Network& network, const Section& section) {
   const Image& x = network.previous();
   const Parameters parameters{.bias = network.builder.constant(take(network, section, {x.channels}), "bias"),
                               .statistics = take_statistics(network, section, x.channels)};
-  return x.with(normalize(network.builder, x.value, parameters));
+  return x.with(normalize(network, x.value, parameters));
 }
 
 Image add_shortcut(Network& network, const Section& section) {
