@@ -38,6 +38,7 @@ void define_normalisation(Registry& registry);
 void define_quantisation(Registry& registry);
 void define_recurrent(Registry& registry);
 void define_reduction(Registry& registry);
+void define_regions(Registry& registry);
 void define_resampling(Registry& registry);
 void define_shapes(Registry& registry);
 void define_signal(Registry& registry);

@@ -52,7 +52,9 @@ def run_case(binary, device, folder):
             command += ["--input", f"{scratch}/{index}.npy"]
         process = subprocess.run(command, capture_output=True, text=True, timeout=120)
         if process.returncode != 0:
-            clear = process.returncode == 1 and process.stderr.startswith("error: ") and "internal" not in process.stderr
+            clear = (
+                process.returncode == 1 and process.stderr.startswith("error: ") and "internal" not in process.stderr
+            )
             return Outcome(*name, "refused" if clear else "wrong", process.stderr.strip().split("model.onnx: ")[-1])
         try:
             for index, expected in enumerate(load(folder, "output")):
