@@ -8,3 +8,6 @@ if(TARGET tercel_opencv_libraries)
   add_executable(detect_frames detect_frames.cpp)
   target_link_libraries(detect_frames PRIVATE tercel::tercel tercel_opencv_libraries)
 endif()
+
+add_executable(custom_operator custom_operator.cpp)
+target_link_libraries(custom_operator PRIVATE tercel::tercel)

@@ -36,11 +36,11 @@ Shape broadcast_shape(const Types& operands) {
 
 std::string_view Unary::name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"Identity", "Relu",  "LeakyRelu", "Clip", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh", "Silu",
-       "Mish",     "Gelu",  "GeluTanh",  "Elu",  "Softplus",    "Abs",       "Neg",     "Sign", "Floor",
-       "Ceil",     "Round", "Sqrt",      "Exp",  "Log",         "Erf",       "Sin",     "Cos",  "Tan",
-       "Asin",     "Acos",  "Atan",      "Sinh", "Cosh",        "Asinh",     "Acosh",   "Atanh"});
-  static_assert(kNames.size() == static_cast<size_t>(UnaryKind::Atanh) + 1);
+      {"Identity", "Relu",     "LeakyRelu", "Clip",     "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",  "Silu", "Mish",
+       "Gelu",     "GeluTanh", "Elu",       "Softplus", "Abs",         "Neg",       "Sign",    "Floor", "Ceil", "Round",
+       "Sqrt",     "Exp",      "Log",       "Erf",      "Sin",         "Cos",       "Tan",     "Asin",  "Acos", "Atan",
+       "Sinh",     "Cosh",     "Asinh",     "Acosh",    "Atanh",       "Expm1",     "Log1p"});
+  static_assert(kNames.size() == static_cast<size_t>(UnaryKind::Log1p) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -79,7 +79,7 @@ int64_t integer_binary(BinaryKind kind, int64_t a, int64_t b, bool is_unsigned) 
     case BinaryKind::Or: return wrap(ua | ub);
     case BinaryKind::Xor: return wrap(ua ^ ub);
     case BinaryKind::ShiftLeft: return ub < 64 ? wrap(ua << ub) : 0;
-    case BinaryKind::ShiftRight: return ub < 64 ? wrap(ua >> ub) : 0;
+    case BinaryKind::ShiftRight: return !is_unsigned ? a >> std::min<uint64_t>(ub, 63) : ub < 64 ? wrap(ua >> ub) : 0;
   }
   return 0;
 }

@@ -45,6 +45,8 @@ enum class UnaryKind : uint8_t {
   Asinh,
   Acosh,
   Atanh,
+  Expm1,
+  Log1p,
 };
 
 /// Keeps NaN. `high` wins where the bounds cross.
@@ -105,6 +107,8 @@ TERCEL_HOST_DEVICE Real unary(UnaryKind kind, Real alpha, Real beta, Real x) {
     case UnaryKind::Asinh: return std::asinh(x);
     case UnaryKind::Acosh: return std::acosh(x);
     case UnaryKind::Atanh: return std::atanh(x);
+    case UnaryKind::Expm1: return std::expm1(x);
+    case UnaryKind::Log1p: return std::log1p(x);
   }
   return x;
 }

@@ -27,18 +27,38 @@ Expr repeat_heads(const Expr& x, int64_t heads) {
       .reshape({x.dim(0), heads, x.dim(2), x.dim(3)});
 }
 
-Expr add_masks(const Call& call, Expr scores) {
-  const auto as_bias = [&](const Expr& allowed) { return where(allowed, scores.scalar(0), scores.scalar(-HUGE_VAL)); };
-  const Expr keys = scores.iota(scores.dim(3));
+/// What is added to the scores: 0 or -infinity for each rule on which keys a query sees, and the model's own mask.
+Expr bias_of(const Call& call, const Expr& scores) {
+  Expr bias = scores.scalar(0).with_rank(4);
+  const auto allow = [&](const Expr& seen) { bias = bias + where(seen, scores.scalar(0), scores.scalar(-HUGE_VAL)); };
   if (call.has(3)) {
-    const Expr mask = call[3].type() == DataType::Bool ? as_bias(call[3]) : call[3].cast(scores.type());
-    scores = scores + mask.pad(mask.axis(-1), 0, scores.dim(3) - mask.dim(-1), -HUGE_VAL);
+    const bool is_boolean = call[3].type() == DataType::Bool;
+    const Expr mask = call[3].pad(call[3].axis(-1), 0, scores.dim(3) - call[3].dim(-1), is_boolean ? 0 : -HUGE_VAL);
+    if (is_boolean) {
+      allow(mask);
+    } else {
+      bias = bias + mask.cast(scores.type());
+    }
   }
-  if (call.flag("is_causal")) {
-    const auto past = static_cast<double>(call.has(4) ? call[4].dim(2) : 0);
-    scores = scores + as_bias(keys <= plus(scores.iota(scores.dim(2), 2), past));
+  // The queries stand after the cached keys.
+  const Expr keys = scores.iota(scores.dim(3));
+  Expr queries = plus(scores.iota(scores.dim(2), 2), static_cast<double>(call.has(4) ? call[4].dim(2) : 0));
+  if (call.has(6)) {
+    allow(keys < call[6].along(0, 4));
+    queries = plus(queries + call[6].along(0, 4), static_cast<double>(-scores.dim(2)));
   }
-  return call.has(6) ? scores + as_bias(keys < call[6].along(0, 4)) : scores;
+  const int64_t left = call.integer("left_window_size", -1);
+  const int64_t right = call.flag("is_causal") ? 0 : call.integer("right_window_size", -1);
+  if (left >= 0) allow(plus(queries, static_cast<double>(-left)) <= keys);
+  if (right >= 0) allow(keys <= plus(queries, static_cast<double>(right)));
+  return bias;
+}
+
+/// A query that sees no key gives zeros.
+Expr weights_of(const Expr& scores, const Expr& bias) {
+  const Expr weights = scores.apply(Softmax{3});
+  const Expr blind = equal(bias.reduce(ReduceKind::Max, {3}), bias.scalar(-HUGE_VAL));
+  return uniform_value(blind) == 0 ? weights : where(blind, weights.scalar(0), weights);
 }
 
 Results attention(const Call& call) {
@@ -54,13 +74,17 @@ Results attention(const Call& call) {
   const double scale =
       call.has("scale") ? call.get<float>("scale") : 1 / std::sqrt(static_cast<double>(queries.dim(3)));
   std::vector<Expr> stages{matmul(times(queries, scale), repeat_heads(keys, heads).transpose({0, 1, 3, 2}))};
-  stages.push_back(add_masks(call, stages.back()));
+  const Expr bias = bias_of(call, stages.back());
   const float cap = call.real("softcap", 0);
   stages.push_back(cap > 0 ? activate(stages.back(), "ScaledTanh", cap, 1 / cap) : stages.back());
-  stages.push_back(stages.back().apply(Softmax{3}));
+  stages.push_back(stages.back() + bias);
+  stages.push_back(weights_of(stages.back(), bias));
 
   const int64_t shown = call.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown < std::ssize(stages), "qk_matmul_output_mode cannot be {}", shown);
+  const bool order_shows = cap > 0 && call.has(3) && call[3].type() != DataType::Bool;
+  require(call.opset() > 24 || !(order_shows || (shown == 1 && call.wants(3) && (cap > 0 || uniform_value(bias) != 0))),
+          "ONNX's releases disagree on whether softcap or the mask comes first in this opset; export with opset 25");
   return {join_heads(call, matmul(stages.back(), repeat_heads(values, heads))), keys, values, stages[shown]};
 }
 

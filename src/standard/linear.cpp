@@ -11,7 +11,8 @@ namespace {
 
 Results gemm(const Call& call) {
   const auto matrix = [&](size_t index, std::string_view flag) {
-    return call[index].transpose(call.flag(flag) ? Axes{1, 0} : Axes{0, 1});
+    const Expr x = call[index];
+    return call.flag(flag) && x.rank() > 1 ? x.move_axis(x.rank() - 1, x.rank() - 2) : x;
   };
   const Expr product = times(matmul(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
   const float beta = call.real("beta", 1);

@@ -65,6 +65,10 @@ const Activation& find_activation(std::string_view name) {
   return *found;
 }
 
+Expr gelu(const Call& call) {
+  return call[0].unary(call.choice("approximate", {"none", "tanh"}) == "none" ? UnaryKind::Gelu : UnaryKind::GeluTanh);
+}
+
 Results clip(const Call& call) {
   Expr x = call[0];
   if (call.opset() < 11) return x.unary(UnaryKind::Clip, call.real("min", -kInfinity), call.real("max", kInfinity));
@@ -134,8 +138,8 @@ Results bit_cast(const Call& call) {
 
 void define_unary(Registry& registry) {
   using enum UnaryKind;
-  for (const UnaryKind kind :
-       {Floor, Ceil, Round, Sqrt, Exp, Log, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh}) {
+  for (const UnaryKind kind : {Floor, Ceil, Round, Sqrt, Exp,  Log,   Erf,   Sin,   Cos,   Tan,
+                               Asin,  Acos, Atan,  Sinh, Cosh, Asinh, Acosh, Atanh, Expm1, Log1p}) {
     registry[Unary{kind}.name()] = {[kind](const Call& call) { return call[0].unary(kind); }};
   }
   for (const Activation& activation : activations()) {
@@ -158,9 +162,10 @@ void define_unary(Registry& registry) {
   }};
   registry["IsNaN"] = {[](const Call& call) { return logical_not(equal(call[0], call[0])); }};
   registry["IsInf"] = {is_infinite};
-  registry["Gelu"] = {[](const Call& call) {
-    return call[0].unary(call.choice("approximate", {"none", "tanh"}) == "none" ? Gelu : GeluTanh);
-  }};
+  registry["Gelu"] = {gelu};
+  registry["GeGLU"] = {[](const Call& call) { return gelu(call) * call[1]; }};
+  registry["SwiGLU"] = {
+      [](const Call& call) { return activate(call[0], "Swish", call.real("alpha", 1), {}) * call[1]; }};
   registry["Selu"] = {[](const Call& call) {
     return times(call[0].unary(Elu, call.real("alpha", 1.6732632F)), call.real("gamma", 1.050701F));
   }};

@@ -74,8 +74,9 @@ Results rms_norm(const Call& call) {
 
 Results mean_variance_norm(const Call& call) {
   const Expr x = call[0];
-  const Axes axes = to_axes(call.integers("axes", {0, 2, 3}), x.rank());
-  return (x - mean(x, axes)) / plus(deviation(variance(x, axes), 0), 1e-9);
+  Axes axes = to_axes(call.integers("axes", {0, 2, 3}), x.rank());
+  if (axes.empty()) axes = all_axes(x.rank());
+  return (x - mean(x, axes)) / plus(deviation(variance(x, axes), 0), call.real("epsilon", 1e-9F));
 }
 
 Results lp_norm(const Call& call) {

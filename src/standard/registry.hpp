@@ -36,6 +36,7 @@ void define_linear(Registry& registry);
 void define_math(Registry& registry);
 void define_normalisation(Registry& registry);
 void define_quantisation(Registry& registry);
+void define_random(Registry& registry);
 void define_recurrent(Registry& registry);
 void define_reduction(Registry& registry);
 void define_regions(Registry& registry);

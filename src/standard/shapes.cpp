@@ -212,6 +212,15 @@ Results centre_crop_pad(const Call& call) {
   return x;
 }
 
+Results space_to_depth(const Call& call) {
+  const Expr y = call[0].apply(SpaceToDepth{call.integer("blocksize")});
+  if (call.choice("mode", {"DCR", "CRD"}) == "DCR") return y;
+  const int64_t channels = call[0].dim(1);
+  return y.reshape({y.dim(0), y.dim(1) / std::max<int64_t>(channels, 1), channels, y.dim(2), y.dim(3)})
+      .move_axis(2, 1)
+      .reshape(y.shape());
+}
+
 Results depth_to_space(const Call& call) {
   const Expr x = call[0];
   const int64_t block = checked_size(call.integer("blocksize"), "blocksize", 1);
@@ -246,7 +255,7 @@ void define_shapes(Registry& registry) {
   registry["Pad"] = {pad};
   registry["CenterCropPad"] = {centre_crop_pad};
   registry["DepthToSpace"] = {depth_to_space};
-  registry["SpaceToDepth"] = {[](const Call& call) { return call[0].apply(SpaceToDepth{call.integer("blocksize")}); }};
+  registry["SpaceToDepth"] = {space_to_depth};
 }
 
 }  // namespace tercel::standard

@@ -13,14 +13,12 @@ namespace {
 constexpr double kTurn = 2 * std::numbers::pi;
 
 /// a0 - a1 cos(t) + a2 cos(2t), over one turn.
-Definition cosine_window(double a0, double a1, double a2) {
-  return {[=](const Call& call) {
-    const int64_t size = call.integer_in(0);
-    const auto period = static_cast<double>(call.flag("periodic", true) ? size : size - 1);
-    const Expr angles = times(call[0].iota(size).cast(DataType::Float64), kTurn / period);
-    const Expr window = times(times(angles, 2).unary(UnaryKind::Cos), a2) - times(angles.unary(UnaryKind::Cos), a1);
-    return plus(window, a0).cast(call.type("output_datatype", DataType::Float32));
-  }};
+Results cosine_window(const Call& call, double a0, double a1, double a2) {
+  const int64_t size = call.integer_in(0);
+  const auto period = static_cast<double>(call.flag("periodic", true) ? size : size - 1);
+  const Expr angles = times(call[0].iota(size).cast(DataType::Float64), kTurn / period);
+  const Expr window = times(times(angles, 2).unary(UnaryKind::Cos), a2) - times(angles.unary(UnaryKind::Cos), a1);
+  return plus(window, a0).cast(call.type("output_datatype", DataType::Float32));
 }
 
 /// Transforms the last axis but one of `x`, whose last holds real numbers or (real, imaginary) pairs.
@@ -105,9 +103,12 @@ Results mel_weights(const Call& call) {
 }  // namespace
 
 void define_signal(Registry& registry) {
-  registry["HannWindow"] = cosine_window(0.5, 0.5, 0);
-  registry["HammingWindow"] = cosine_window(25.0 / 46, 21.0 / 46, 0);
-  registry["BlackmanWindow"] = cosine_window(0.42, 0.5, 0.08);
+  registry["HannWindow"] = {[](const Call& call) { return cosine_window(call, 0.5, 0.5, 0); }};
+  registry["HammingWindow"] = {[](const Call& call) {
+    if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
+    return cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F), 0);
+  }};
+  registry["BlackmanWindow"] = {[](const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }};
   registry["DFT"] = {dft};
   registry["STFT"] = {stft};
   registry["MelWeightMatrix"] = {mel_weights};

@@ -107,7 +107,7 @@ class Specialiser {
 
 void find_unsupported(const Model::Body& body, std::map<std::string, int>& counts) {
   constexpr int kOldestOpset = 7;
-  constexpr int kNewestOpset = 26;
+  constexpr int kNewestOpset = 29;
   for (const Model::Node& node : body.nodes) {
     if (!standard::is_defined(node)) {
       ++counts[node.type];

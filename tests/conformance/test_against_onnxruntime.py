@@ -3,9 +3,8 @@
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
-
 from conformance.models import floats, graph, info, integers, model, node, single
+from onnx import TensorProto, helper
 
 
 class Dice:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from conformance.models import floats, integers, model, node, single
 
 
