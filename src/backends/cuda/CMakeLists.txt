@@ -1,7 +1,7 @@
 # Defines tercel_cuda where a CUDA toolkit is found.
-find_package(CUDAToolkit 12 QUIET)
+find_package(CUDAToolkit 12.5 QUIET)
 if(NOT CUDAToolkit_FOUND)
-  message(STATUS "No CUDA toolkit of version 12 or later: building without the cuda device")
+  message(STATUS "No CUDA toolkit of version 12.5 or later: building without the cuda device")
   return()
 endif()
 if(NOT CMAKE_CUDA_COMPILER)

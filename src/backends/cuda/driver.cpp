@@ -100,11 +100,7 @@ void check(cudaError_t status, const char* doing) {
 
 void* driver_function(const char* name) {
   void* function = nullptr;
-#if CUDART_VERSION >= 12050
   check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), "looking into its driver");
-#else
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), "looking into its driver");
-#endif
   require(function != nullptr, "the GPU's driver lacks {}; update it", name);
   return function;
 }

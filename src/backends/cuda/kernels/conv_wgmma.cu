@@ -104,8 +104,8 @@ TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgro
   pin(sums);
 #pragma unroll 1
   for (int step = 0; step < ring.steps; ++step, ring.advance()) {
-    const uint32_t inputs = ring.inputs(ring.stage) / 16 + warpgroup * kWarpgroupPixels * kRow;
-    const uint32_t weights = ring.weights(a.tiling.resident ? step : ring.stage) / 16;
+    const uint32_t inputs = matrix_start(ring.inputs(ring.stage)) + warpgroup * kWarpgroupPixels * kRow;
+    const uint32_t weights = matrix_start(ring.weights(a.tiling.resident ? step : ring.stage));
     ring.filled(ring.stage).await(ring.lap);
     begin_products();
 #pragma unroll

@@ -112,18 +112,55 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
   return geometry;
 }
 
+/// The busiest multiprocessor's time: its products, its loads and its epilogues, counted in clock cycles.
 float estimate(const Convolution& conv, const ConvVariant& variant, const Geometry& geometry,
                const Capabilities& device) {
+  constexpr float kCyclesPerMicrosecond = 1800;
+  constexpr float kLaunch = 3600;
+  constexpr float kLoadLatency = 1100;
+  constexpr float kStep = 120;
+  constexpr float kTile = 400;
+  constexpr float kExchange = 800;
+  constexpr float kExchangedBytesPerCycle = 25;
+  constexpr float kLateStart = 1400;
+  constexpr float kBytesPerCycle = 50;
+  constexpr float kCardBytesPerCycle = 4000;
+
   const WgmmaTiling& tiling = geometry.tiling;
-  const float steps = ceil_div(tiling.steps, variant.split);
   const int blocks = geometry.grid.x * geometry.grid.y * geometry.grid.z;
-  const float tiles = ceil_div(blocks, device.multiprocessors) * ceil_div(tiling.tiles, geometry.grid.z);
+  // Large clusters leave over some multiprocessors of each group.
+  const int usable = variant.split > 2 ? device.multiprocessors * 10 / 11 : device.multiprocessors;
+  const int neighbours = ceil_div(blocks, usable);
+  const float turns = ceil_div(tiling.tiles, geometry.grid.z);
+  const float steps = ceil_div(tiling.steps, variant.split) * turns;
+
+  // A product of 64 x n x 16 takes n / 2 cycles, unless reading its operands at 128 bytes a cycle takes longer.
   const float products = steps * tiling.weight_stage_bytes / (variant.tile_channels * 32) * variant.tile_pixels / 64;
-  const float multiply = products * std::max(variant.tile_channels / 2.0F, 16 + variant.tile_channels / 4.0F);
-  const float load = steps * (tiling.box_bytes + (tiling.resident ? 0 : tiling.weight_stage_bytes)) / 40.0F;
-  const float finish = variant.tile_pixels * variant.tile_channels / 8.0F / variant.split;
-  (void)conv;
-  return 2 + (tiles * (std::max({multiply, load, steps * 100}) + finish) + (variant.split > 1 ? 1500 : 0)) / 1800;
+  const float multiplying = neighbours * products * std::max(variant.tile_channels / 2, 16 + variant.tile_channels / 4);
+  const float weights = tiling.resident ? 0 : (steps - tiling.stages) * tiling.weight_stage_bytes;
+  const float rows = steps * tiling.box_bytes / (2 * variant.chunk);
+  const float bytes = weights + rows * std::max(2 * variant.chunk, 64);
+  const float loading = std::max(bytes * neighbours / kBytesPerCycle, bytes * blocks / kCardBytesPerCycle);
+  const float waiting = steps * kStep + (steps - tiling.stages) * kLoadLatency / tiling.stages;
+  const float filling = std::min(loading, multiplying) / steps;
+  const float summing = std::max({multiplying, loading, waiting}) + filling;
+
+  // A lone warpgroup has nothing to issue while it waits. With more, one's epilogue also hides behind another's sum.
+  const float warpgroups = neighbours * variant.tile_pixels / kWarpgroupPixels;
+  const float results = variant.tile_pixels * variant.tile_channels;
+  const float cycles_per_result = conv.epilogue.before.kind > Activation::Kind::Leaky ? 0.13F : 0.07F;
+  const float finishing =
+      turns * (kTile + cycles_per_result * neighbours * results / variant.split * (1 + 1 / warpgroups));
+  const float hidden =
+      std::min(summing, finishing) * (1 - 1 / turns) * (1 - 1 / warpgroups) * (neighbours > 1 ? 1 : 0.5F);
+  const float sent = neighbours * results * sizeof(float) * (variant.split - 1) / variant.split;
+  const float exchanging = variant.split > 1 ? kExchange + sent / kExchangedBytesPerCycle : 0;
+
+  // A layer that takes over half of a multiprocessor cannot start beside the one before it.
+  const bool crowds =
+      2 * neighbours * (geometry.shared_bytes + kReservedSharedBytes) > device.shared_bytes + kReservedSharedBytes ||
+      2 * neighbours > blocks_by_registers(variant, geometry.threads);
+  return (kLaunch + (crowds ? kLateStart : 0) + summing + exchanging + finishing - hidden) / kCyclesPerMicrosecond;
 }
 
 bool applies(const Convolution& conv, const Capabilities& device) {

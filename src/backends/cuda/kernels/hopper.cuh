@@ -83,13 +83,17 @@ TERCEL_INLINE void send(uint32_t to, const float (&values)[4], Barrier done) {
                : "memory");
 }
 
+/// A descriptor's lower word, to which offsets in 16 bytes may be added. It leaves out the block's rank in its cluster,
+/// which addresses carry, and has the leading stride of 1 that swizzled matrices assume.
+TERCEL_INLINE uint32_t matrix_start(uint32_t address) { return 1U << 16 | (address & 0x3FFFF) >> 4; }
+
 /// Describes to wgmma a swizzled matrix whose rows of `RowBytes` follow one another. The swizzle is a function of the
 /// address alone, so the matrix may start at any row of what the copy engine wrote.
 template <int RowBytes>
-TERCEL_INLINE uint64_t describe_matrix(uint32_t address_in_16_bytes) {
+TERCEL_INLINE uint64_t describe_matrix(uint32_t start) {
   constexpr uint64_t kSwizzleMode = RowBytes == 128 ? 1 : RowBytes == 64 ? 2 : 3;
   constexpr uint64_t kEightRows = 8 * RowBytes / 16;
-  return kSwizzleMode << 62 | kEightRows << 32 | address_in_16_bytes;
+  return kSwizzleMode << 62 | kEightRows << 32 | start;
 }
 
 TERCEL_INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
