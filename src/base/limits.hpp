@@ -23,5 +23,7 @@ inline constexpr size_t kImpliedBytes = size_t{1} << 30;
 /// Compressed weights may unpack to kUnpackedBytes plus kUnpackedRatio times the size of their file.
 inline constexpr size_t kUnpackedBytes = size_t{64} << 20;
 inline constexpr size_t kUnpackedRatio = 16;
+/// The processor time for reading a Keras model.
+inline constexpr unsigned kKerasSeconds = 60;
 
 }  // namespace tercel::limits

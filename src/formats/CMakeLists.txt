@@ -32,6 +32,7 @@ if(TERCEL_KERAS)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
   target_sources(tercel_formats PRIVATE
+    keras/child_process.cpp
     keras/config.cpp keras/convolutions.cpp keras/elementwise_layers.cpp keras/hdf5.cpp keras/layer.cpp
     keras/layer_kinds.cpp keras/read.cpp keras/sequence_layers.cpp keras/spatial_layers.cpp keras/translate.cpp
     keras/translator.cpp)

@@ -126,3 +126,15 @@ def test_an_altered_archive_is_refused(tercel, fixtures, tmp_path):
     content[-1000] ^= 1
     (tmp_path / "m.keras").write_bytes(content)
     assert "model.weights.h5 is damaged" in tercel.error("inspect", tmp_path / "m.keras")
+
+
+def test_altered_files_never_crash_the_program(tercel, fixtures, tmp_path):
+    """HDF5 has no checksums, so a change to a weight goes unseen. Version 1.10 of the library crashes on some others."""
+    whole = np.fromfile(fixtures / "keras-2.15/donkey_linear.h5", np.uint8)
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        altered = whole.copy()
+        altered[random.integers(len(whole), size=40)] = random.integers(256, size=40)
+        altered.tofile(tmp_path / "m.h5")
+        process = tercel("convert", tmp_path / "m.h5", "-o", tmp_path / "m.onnx", status=None, errors="replace")
+        assert (process.returncode, process.stderr[:6]) in [(0, ""), (1, "error:")]

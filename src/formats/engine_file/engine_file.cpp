@@ -34,7 +34,7 @@ using Checksum = XXH64_hash_t;
 
 }  // namespace
 
-void write_engine_file(const std::filesystem::path& path, const Model& model) {
+void encode_engine_file(const Model& model, const std::function<void(const void*, size_t)>& write) {
   const stored::Parts parts = stored::split(model);
   Header header{.description_bytes = parts.description.size(), .file_bytes = sizeof(Checksum)};
   std::vector<std::span<const std::byte>> sections{std::as_bytes(std::span(&header, 1)),
@@ -42,20 +42,27 @@ void write_engine_file(const std::filesystem::path& path, const Model& model) {
   for (const Tensor& tensor : parts.weights) sections.emplace_back(tensor.data(), tensor.byte_size());
   for (const auto& section : sections) header.file_bytes += round_up(section.size(), kAlignment);
 
+  XXH3_state_t hash{};
+  XXH3_64bits_reset(&hash);
+  const auto put = [&](const void* data, size_t size) {
+    if (size == 0) return;
+    XXH3_64bits_update(&hash, data, size);
+    write(data, size);
+  };
+  constexpr std::array<char, kAlignment> kZeros{};
+  for (const auto& section : sections) {
+    put(section.data(), section.size());
+    put(kZeros.data(), round_up(section.size(), kAlignment) - section.size());
+  }
+  const Checksum checksum = XXH3_64bits_digest(&hash);
+  write(&checksum, sizeof(checksum));
+}
+
+void write_engine_file(const std::filesystem::path& path, const Model& model) {
   write_atomically(path, [&](std::ostream& stream) {
-    XXH3_state_t hash{};
-    XXH3_64bits_reset(&hash);
-    const auto put = [&](const void* data, size_t size) {
-      XXH3_64bits_update(&hash, data, size);
+    encode_engine_file(model, [&](const void* data, size_t size) {
       stream.write(static_cast<const char*>(data), static_cast<std::streamsize>(size));
-    };
-    constexpr std::array<char, kAlignment> kZeros{};
-    for (const auto& section : sections) {
-      put(section.data(), section.size());
-      put(kZeros.data(), round_up(section.size(), kAlignment) - section.size());
-    }
-    const Checksum checksum = XXH3_64bits_digest(&hash);
-    put(&checksum, sizeof(checksum));
+    });
   });
 }
 

@@ -12,8 +12,6 @@
 namespace tercel::keras {
 namespace {
 
-std::mutex library_mutex;
-
 template <typename Status>
 Status checked(Status status) {
   require(status >= 0, "the HDF5 file is damaged");
@@ -39,9 +37,8 @@ herr_t refuse_link(const char*, const char*, const char*, const char*, unsigned*
 }  // namespace
 
 Hdf5File::Hdf5File(std::span<const std::byte> bytes)
-    : lock_(library_mutex),
-      arrays_("the unpacked weights", limits::kUnpackedBytes + limits::kUnpackedRatio * bytes.size()) {
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // The library would print its own stack of errors.
+    : arrays_("the unpacked weights", limits::kUnpackedBytes + limits::kUnpackedRatio * bytes.size()) {
+  H5PLset_loading_state(0);  // A file must not choose a filter plug-in to load.
   file_ = H5LTopen_file_image(const_cast<std::byte*>(bytes.data()), bytes.size(),
                               H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE);
   require(file_ >= 0, "the file is cut short, or is not a Keras model");

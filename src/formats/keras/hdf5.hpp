@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +12,7 @@
 namespace tercel::keras {
 
 /// An HDF5 file in memory. Nothing outside those bytes is read, whatever the file links to.
+/// Use it only through in_child_process.
 class Hdf5File {
  public:
   /// The bytes must outlive the file.
@@ -29,7 +29,6 @@ class Hdf5File {
   Tensor array(const std::string& path);
 
  private:
-  std::unique_lock<std::mutex> lock_;  // Not every build of HDF5 may be used from two threads.
   int64_t file_ = -1;
   int64_t links_ = -1;
   Allowance arrays_;

@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/limits.hpp"
+#include "formats/keras/child_process.hpp"
 #include "formats/keras/hdf5.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/keras/translator.hpp"
@@ -175,8 +176,8 @@ Model read_archive(std::span<const std::byte> bytes, const Settings& settings) {
 
 Model read_keras(std::span<const std::byte> bytes, const Settings& settings) {
   // The name does not tell: before version 2.12, Keras wrote HDF5 to a .keras file.
-  return FileBytes{bytes}.text().starts_with("PK") ? keras::read_archive(bytes, settings)
-                                                   : keras::read_h5(bytes, settings);
+  const auto read = FileBytes{bytes}.text().starts_with("PK") ? keras::read_archive : keras::read_h5;
+  return keras::in_child_process([&] { return read(bytes, settings); });
 }
 
 }  // namespace tercel
