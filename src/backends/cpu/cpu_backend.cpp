@@ -3,6 +3,9 @@
 #include <chrono>
 
 #include "backends/cpu/layers/layer.hpp"
+#include "backends/cpu/strips/chains.hpp"
+#include "ops/conv.hpp"
+#include "ops/movement.hpp"
 #include "runtime/lowering.hpp"
 #include "runtime/memory_planner.hpp"
 
@@ -18,11 +21,19 @@ const LayerKind& kind_for(const Operator& op, const Types& inputs) {
   return kPlainLayer;
 }
 
-std::unique_ptr<Layer> make_layer(const Site& site) {
-  if (site.step.is_copy()) return make_copy(site);
+const LayerKind& kind_for(const Step& step) {
   Types inputs;
-  for (const View& view : site.step.reads) inputs.push_back({view.type, view.shape});
-  return kind_for(*site.step.op, inputs).make(site);
+  for (const View& view : step.reads) inputs.push_back({view.type, view.shape});
+  return kind_for(*step.op, inputs);
+}
+
+std::unique_ptr<Layer> make_layer(const Site& site) {
+  return site.step.is_copy() ? make_copy(site) : kind_for(site.step).make(site);
+}
+
+std::optional<RowPlan> plan_rows(const Site& site) {
+  const auto plan = site.step.is_copy() ? nullptr : kind_for(site.step).plan_rows;
+  return plan != nullptr && site.step.writes[0].shape[0] == 1 ? plan(site) : std::nullopt;
 }
 
 class CpuLayoutRules final : public LayoutRules {
@@ -36,12 +47,27 @@ class CpuLayoutRules final : public LayoutRules {
   }
 };
 
+/// Siblings share the work on their input, but one that feeds a Concat would then have to be copied there.
+Rule merge_unjoined_siblings() {
+  return {"sibling convolutions", [merge = lowering::merge_sibling_convs().propose](Graph& graph, const Node& node) {
+            const auto is_joined = [](const Node* user) {
+              const auto& readers = user->output()->users;
+              return user->as<Concat>() == nullptr &&
+                     std::any_of(readers.begin(), readers.end(),
+                                 [](const Node* reader) { return reader->as<Concat>() != nullptr; });
+            };
+            if (node.as<FusedConv>() == nullptr) return Patch{};
+            const auto& siblings = node.inputs[0]->users;
+            return std::any_of(siblings.begin(), siblings.end(), is_joined) ? Patch{} : merge(graph, node);
+          }};
+}
+
 Schedule lower(Graph graph) {
   using namespace lowering;
   rewrite(graph, std::array{matmul_as_conv(), transposed_conv_as_conv(), absorb_space_to_depth()});
   rewrite(graph,
           std::array{space_to_depth_as_copy(), pad_as_concat(), fuse_conv_epilogue(), fuse_cost_volume_activation()});
-  rewrite(graph, std::array{merge_sibling_convs()});
+  rewrite(graph, std::array{merge_unjoined_siblings()});
   return make_schedule(graph, CpuLayoutRules());
 }
 
@@ -56,10 +82,21 @@ class CpuPlan final : public Plan {
   CpuPlan(Graph graph, const Machine& machine, const BackendOptions& options) : schedule_(lower(std::move(graph))) {
     ThreadPool pool(machine.threads);
     const Workshop workshop{machine, weights_, pool};
-    for (Step& step : schedule_.steps) {
-      layers_.push_back(make_layer({step, schedule_.buffers, options, workshop}));
+    std::vector<std::optional<RowPlan>> rows;
+    for (Step& step : schedule_.steps) rows.push_back(plan_rows({step, schedule_.buffers, options, workshop}));
+    const std::vector<Chain> chains = find_chains(schedule_, rows, machine);
+    for (const Chain& chain : chains) {
+      const std::span steps = std::span(schedule_.steps).subspan(chain.first, chain.count);
+      std::vector<std::unique_ptr<Layer>> layers;
+      for (Step& step : steps)
+        layers.push_back(make_layer({step, schedule_.buffers, options, workshop, chain.count > 1}));
+      layers_.push_back(chain.count == 1
+                            ? std::move(layers.front())
+                            : make_chain_layer({steps, std::span(rows).subspan(chain.first, chain.count), chain.first},
+                                               chain.bands, std::move(layers), schedule_.buffers.size()));
       scratch_bytes_ = std::max(scratch_bytes_, round_up(layers_.back()->scratch_bytes(), Arena::kAlignment));
     }
+    merge_steps(schedule_, chains);
     for (Buffer& buffer : schedule_.buffers) {
       if (buffer.kind == Buffer::Kind::Weight) buffer.constant = Tensor();
     }

@@ -23,6 +23,7 @@ struct Range {
   int64_t end = 0;
 
   [[nodiscard]] int64_t size() const { return end - begin; }
+  [[nodiscard]] Range shifted(int64_t distance) const { return {begin + distance, end + distance}; }
   /// One of `count` nearly equal pieces.
   [[nodiscard]] Range piece(int64_t index, int64_t count) const {
     return {begin + size() * index / count, begin + size() * (index + 1) / count};

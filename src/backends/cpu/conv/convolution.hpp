@@ -63,6 +63,14 @@ struct ConvMethod {
   bool int16 = false;
   int64_t blocks = 1;
   int64_t parts = 1;
+
+  // The cost model's estimates.
+  double cycles = 0;
+  double weight_bytes = 0;
+  double scratch_bytes = 0;
+
+  /// The output pixels along each side of what is computed at once.
+  [[nodiscard]] int64_t tile_size() const;
 };
 
 /// For example "winograd 4x4 int16, 12 blocks x 2 parts".
@@ -80,30 +88,40 @@ class Convolution {
 
   [[nodiscard]] virtual size_t scratch_bytes() const = 0;
   void run(const ConvOperands& operands, const Workers& workers) const;
+  /// Computes some rows of a single image on the calling thread, reading only the input rows that they depend on.
+  void run_rows(const ConvOperands& operands, Range rows, float* scratch) const;
 
  protected:
   /// One image's operands.
   struct Image {
     const float* input;
     Output output;
+    Range rows;  ///< Of the output. Units are counted within them.
+    bool in_cache;
   };
 
-  Convolution(const ConvProblem& problem, const ConvMethod& method, const Kernels& kernels)
-      : problem_(problem), method_(method), kernels_(kernels) {}
+  Convolution(const ConvProblem& problem, const ConvMethod& method, const Machine& machine)
+      : problem_(problem), method_(method), machine_(machine) {}
 
   /// What an image's blocks are made of: pixels, tiles or rows.
-  [[nodiscard]] virtual int64_t unit_count() const = 0;
+  [[nodiscard]] virtual int64_t unit_count(int64_t rows) const = 0;
   virtual void compute(const Image& image, Range units, int64_t part, float* scratch) const = 0;
 
-  [[nodiscard]] int64_t units_per_block() const { return ceil_div(unit_count(), method_.blocks); }
+  [[nodiscard]] int64_t units_per_block() const {
+    return ceil_div(unit_count(problem_.output_height()), method_.blocks);
+  }
   [[nodiscard]] const ConvProblem& problem() const { return problem_; }
   [[nodiscard]] const ConvMethod& method() const { return method_; }
-  [[nodiscard]] const Kernels& kernels() const { return kernels_; }
+  [[nodiscard]] const Kernels& kernels() const { return *machine_.kernels; }
 
  private:
+  [[nodiscard]] Output output_of(const ConvOperands& operands) const {
+    return {operands.output, problem_.output_pitch, operands.residual, problem_.residual_pitch, problem_.epilogue};
+  }
+
   ConvProblem problem_;
   ConvMethod method_;
-  const Kernels& kernels_;
+  Machine machine_;
 };
 
 }  // namespace tercel::cpu

@@ -13,8 +13,9 @@ namespace {
 using enum ConvMethod::Algorithm;
 
 // Bytes per cycle and core.
-constexpr double kFromMemory = 8;
+constexpr double kFromMemory = 5;
 constexpr double kFromSharedCache = 20;
+constexpr double kUsableCache = 0.6;  ///< Prefetched data and a second hardware thread take the rest.
 constexpr double kCyclesPerTask = 150;
 constexpr double kCyclesToShare = 2000;  ///< What it costs to involve other threads at all.
 
@@ -24,7 +25,7 @@ class CostModel {
       : conv_(problem),
         machine_(machine),
         lanes_(machine.kernels->lanes),
-        cache_(static_cast<double>(machine.cache_bytes)),
+        cache_(kUsableCache * static_cast<double>(machine.cache_bytes)),
         panel_count_(problem.groups * ceil_div(problem.filters / problem.groups, machine.kernels->panel_columns)),
         filter_vectors_(static_cast<double>(problem.groups * ceil_div(problem.filters / problem.groups, lanes_))),
         channel_vectors_(static_cast<double>(ceil_div(problem.channels, lanes_))) {}
@@ -39,31 +40,28 @@ class CostModel {
         method.blocks = ceil_div(units, method.algorithm == Depthwise ? size / 6 : size);
         const int64_t round = machine_.threads / std::gcd<int64_t>(machine_.threads, conv_.batch * method.parts);
         if (method.blocks > 1) method.blocks = std::min(units, round_up(method.blocks, round));
-        if (method.blocks != previous) estimates_.push_back({cycles(method, units), method});
+        if (method.blocks != previous) methods_.push_back(estimated(method, units));
         previous = method.blocks;
       }
     }
   }
 
-  [[nodiscard]] std::vector<ConvMethod> ranking() {
-    std::stable_sort(estimates_.begin(), estimates_.end(),
-                     [](const auto& a, const auto& b) { return a.first < b.first; });
-    std::vector<ConvMethod> methods(estimates_.size());
-    std::transform(estimates_.begin(), estimates_.end(), methods.begin(),
-                   [](const auto& entry) { return entry.second; });
-    return methods;
+  [[nodiscard]] std::vector<ConvMethod> ranking() && {
+    std::stable_sort(methods_.begin(), methods_.end(),
+                     [](const auto& a, const auto& b) { return a.cycles < b.cycles; });
+    return std::move(methods_);
   }
 
  private:
   [[nodiscard]] int64_t unit_count(const ConvMethod& method) const {
     if (method.algorithm == Direct) return conv_.output_pixels();
     if (method.algorithm == Depthwise) return conv_.output_height();
-    const int outputs = kWinogradForms[method.form].outputs;
+    const int64_t outputs = method.tile_size();
     return std::ssize(tile_starts(conv_.output_height(), conv_.rows.dilation, outputs)) *
            std::ssize(tile_starts(conv_.output_width(), conv_.columns.dilation, outputs));
   }
 
-  [[nodiscard]] double cycles(const ConvMethod& method, int64_t units) const {
+  [[nodiscard]] ConvMethod estimated(ConvMethod method, int64_t units) const {
     const int64_t tasks = conv_.batch * method.blocks * method.parts;
     const auto rounds = static_cast<double>(ceil_div(tasks, machine_.threads));
     const double size = static_cast<double>(units) / static_cast<double>(method.blocks);
@@ -71,7 +69,8 @@ class CostModel {
     const double task = kCyclesPerTask + (method.algorithm == Depthwise ? depthwise_task(size)
                                                                         : product_task(method, size, share, rounds));
     // Threads never run quite alike, and one waits for part of another's last task.
-    return task * rounds + (tasks > 1 && machine_.threads > 1 ? kCyclesToShare + 0.03 * task : 0);
+    method.cycles = task * rounds + (tasks > 1 && machine_.threads > 1 ? kCyclesToShare + 0.03 * task : 0);
+    return method;
   }
 
   [[nodiscard]] double depthwise_task(double rows) const {
@@ -79,7 +78,7 @@ class CostModel {
   }
 
   /// One block of `rows` pixels or tiles, for a `share` of the filters. A thread runs `rounds` such tasks.
-  [[nodiscard]] double product_task(const ConvMethod& method, double rows, double share, double rounds) const {
+  [[nodiscard]] double product_task(ConvMethod& method, double rows, double share, double rounds) const {
     const WinogradForm form = kWinogradForms[method.form];
     const bool winograd = method.algorithm == Winograd;
     const double positions = winograd ? form.positions() * form.positions() : 1;
@@ -95,15 +94,23 @@ class CostModel {
         (winograd ? positions * rows : input_pixels(rows)) * channel_vectors_ * vector_bytes * narrowing;
     const double products = winograd ? positions * rows * vectors / panels * vector_bytes : 0;
     const double resident = inputs + products + std::min(weights, cache_ / 2);
-    const double spilled = std::clamp((resident / cache_ - 0.7) / 0.8, 0.0, 1.0);
+    method.weight_bytes = weights;
+    method.scratch_bytes = winograd ? inputs + products : 0;
+    // From 0 where all of that fits the core's own cache, through 1 in the shared cache, to 3 in memory.
+    const double spilled =
+        std::clamp((resident / cache_ - 0.7) / 0.8, 0.0, 1.0) + std::clamp((resident / cache_ - 2) / 4, 0.0, 2.0);
 
     // Weights come from memory once, and then from a cache; the prefetches hide that behind the arithmetic.
     const double passes = std::min(rounds, static_cast<double>(conv_.batch * method.blocks));
-    const double reread = weights > cache_ / 2 ? 1 : spilled;
-    const double streaming = weights / passes * (1 / kFromMemory + (passes - 1) * reread / kFromSharedCache) +
-                             spilled * inputs * panels / kFromSharedCache;
+    const double reread =
+        weights > cache_ / 2 ? 1 + std::clamp((weights / cache_ - 4) / 8, 0.0, 1.5) : std::min(spilled, 1.0);
     const double arithmetic = positions * panels * product(rows, depth, vectors / panels);
-    const double multiplying = std::cbrt(std::pow(arithmetic, 3) + std::pow(streaming, 3));
+    const auto overlapped = [&](double weight_cycles) {
+      const double streaming = weight_cycles + spilled * inputs * panels / kFromSharedCache;
+      return std::cbrt(std::pow(arithmetic, 3) + std::pow(streaming, 3));
+    };
+    const double multiplying =
+        (overlapped(weights / kFromMemory) + (passes - 1) * overlapped(weights * reread / kFromSharedCache)) / passes;
 
     const double rounding = method.int16 ? positions * rows * (2 * channel_vectors_ + 4) : 0;
     if (!winograd) {
@@ -139,7 +146,7 @@ class CostModel {
   int64_t panel_count_;
   double filter_vectors_;
   double channel_vectors_;
-  std::vector<std::pair<double, ConvMethod>> estimates_;
+  std::vector<ConvMethod> methods_;
 };
 
 bool fits(const WinogradForm& form, const WindowAxis& axis) {
@@ -153,7 +160,7 @@ std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& m
   const bool channels_last = problem.channel_stride == 1;
   if (channels_last && problem.groups > 1 && problem.groups == problem.channels && problem.groups == problem.filters) {
     model.consider({.algorithm = Depthwise});
-    return model.ranking();
+    return std::move(model).ranking();
   }
   const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
                           problem.channels <= kMostInt16Depth;
@@ -163,10 +170,10 @@ std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& m
     if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;
     model.consider({.algorithm = Winograd, .form = form});
     // Larger tiles amplify the rounding errors too much.
-    if (int16_fits && kWinogradForms[form].outputs <= 4)
+    if (int16_fits && kWinogradForms[form].outputs <= 5)
       model.consider({.algorithm = Winograd, .form = form, .int16 = true});
   }
-  return model.ranking();
+  return std::move(model).ranking();
 }
 
 }  // namespace tercel::cpu

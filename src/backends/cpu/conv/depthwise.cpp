@@ -10,7 +10,7 @@ class DepthwiseConvolution final : public Convolution {
  public:
   DepthwiseConvolution(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights,
                        const Workshop& workshop)
-      : Convolution(problem, method, *workshop.machine.kernels) {
+      : Convolution(problem, method, workshop.machine) {
     const int64_t lanes = kernels().lanes;
     const int64_t taps = problem.taps();
     bias_ = workshop.weights.zeros<float>(round_up(problem.channels, lanes));
@@ -27,9 +27,10 @@ class DepthwiseConvolution final : public Convolution {
   [[nodiscard]] size_t scratch_bytes() const override { return 0; }
 
  private:
-  [[nodiscard]] int64_t unit_count() const override { return problem().output_height(); }
+  [[nodiscard]] int64_t unit_count(int64_t rows) const override { return rows; }
 
-  void compute(const Image& image, Range rows, int64_t /*part*/, float* /*scratch*/) const override {
+  void compute(const Image& image, Range units, int64_t /*part*/, float* /*scratch*/) const override {
+    const Range rows = units.shifted(image.rows.begin);
     const ConvProblem& conv = problem();
     DepthwiseRow row{.row_step = conv.rows.dilation * conv.row_stride,
                      .pitch = conv.pitch,

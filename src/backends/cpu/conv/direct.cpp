@@ -11,7 +11,7 @@ namespace {
 class Direct final : public Convolution {
  public:
   Direct(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights, const Workshop& workshop)
-      : Convolution(problem, method, *workshop.machine.kernels),
+      : Convolution(problem, method, workshop.machine),
         depth_(problem.channels / problem.groups),
         output_width_(problem.output_width()),
         in_place_(reads_in_place(problem)),
@@ -49,9 +49,10 @@ class Direct final : public Convolution {
   }
 
  private:
-  [[nodiscard]] int64_t unit_count() const override { return problem().output_pixels(); }
+  [[nodiscard]] int64_t unit_count(int64_t rows) const override { return rows * output_width_; }
 
-  void compute(const Image& image, Range pixels, int64_t part, float* scratch) const override {
+  void compute(const Image& image, Range units, int64_t part, float* scratch) const override {
+    const Range pixels = units.shifted(image.rows.begin * output_width_);
     const Range rows = input_rows({pixels.begin / output_width_, (pixels.end - 1) / output_width_ + 1});
     if (!in_place_) copy_window(image.input, rows, scratch);
     const float* left = in_place_ ? image.input + rows.begin * row_stride_ : scratch;
@@ -60,7 +61,8 @@ class Direct final : public Convolution {
                     .runs = runs_.data(),
                     .run_count = static_cast<int>(runs_.size()),
                     .depth = static_cast<int>(problem().taps() * depth_ / std::ssize(runs_)),
-                    .rows = static_cast<int>(pixels.size())};
+                    .rows = static_cast<int>(pixels.size()),
+                    .output_is_cold = !image.in_cache};
     const int64_t first_column = pixels.begin % output_width_;
     if (pixel_starts_.empty()) {
       left += first_column * product.left_pitch;
@@ -93,7 +95,7 @@ class Direct final : public Convolution {
   /// What the next block, which this worker will probably take, reads and this one does not.
   [[nodiscard]] Ahead next_input(const Image& image, Range pixels, Range rows) const {
     const ConvProblem& conv = problem();
-    if (pixels.end == unit_count() || conv.pitch > 2 * conv.channels || conv.channel_stride != 1)
+    if (pixels.end == conv.output_pixels() || conv.pitch > 2 * conv.channels || conv.channel_stride != 1)
       return {image.input, 0};
     const bool pointwise = in_place_ && pixel_starts_.empty() && conv.taps() == 1;
     const int64_t start =

@@ -13,10 +13,10 @@ namespace {
 class Winograd final : public Convolution {
  public:
   Winograd(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights, const Workshop& workshop)
-      : Convolution(problem, method, *workshop.machine.kernels),
+      : Convolution(problem, method, workshop.machine),
         form_(kWinogradForms[method.form]),
-        tile_rows_(spans(problem.rows, problem.height, problem.output_height())),
-        tile_columns_(spans(problem.columns, problem.width, problem.output_width())),
+        row_starts_(tile_starts(problem.output_height(), problem.rows.dilation, form_.outputs)),
+        tile_columns_(column_spans()),
         float_pitch_(round_up(problem.channels, kernels().lanes)),
         pitch_(method.int16 ? int16_pitch(problem.channels, kernels()) : float_pitch_),
         input_step_(odd_lines(units_per_block() * pitch_)),
@@ -62,29 +62,39 @@ class Winograd final : public Convolution {
   /// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
   static int64_t odd_lines(int64_t floats) { return whole_lines(floats) | whole_lines(1); }
 
-  [[nodiscard]] std::vector<Span> spans(const WindowAxis& axis, int64_t input_size, int64_t output_size) const {
-    std::vector<Span> all;
-    for (const int64_t output : tile_starts(output_size, axis.dilation, form_.outputs)) {
-      const auto steps = [&](int64_t distance, int most) {
-        return static_cast<int>(std::min<int64_t>(most, ceil_div(std::max<int64_t>(distance, 0), axis.dilation)));
-      };
-      const int64_t input = axis.source(output, 0);
-      all.push_back({input, steps(-input, form_.positions()), steps(input_size - input, form_.positions()), output,
-                     steps(output_size - output, form_.outputs)});
-    }
-    return all;
+  /// The tile that starts at `output`, when outputs are wanted up to `end`. It reads no input that they do not need.
+  [[nodiscard]] Span span(const WindowAxis& axis, int64_t input_size, int64_t output, int64_t end) const {
+    const auto steps = [&](int64_t distance, int most) {
+      return static_cast<int>(std::min<int64_t>(most, ceil_div(std::max<int64_t>(distance, 0), axis.dilation)));
+    };
+    const int64_t input = axis.source(output, 0);
+    const int64_t input_end = std::clamp<int64_t>(axis.source(end - 1, 2) + 1, 0, input_size);
+    return {input, steps(-input, form_.positions()), steps(input_end - input, form_.positions()), output,
+            steps(end - output, form_.outputs)};
   }
 
-  [[nodiscard]] int64_t unit_count() const override { return std::ssize(tile_rows_) * std::ssize(tile_columns_); }
+  [[nodiscard]] std::vector<Span> column_spans() const {
+    const ConvProblem& conv = problem();
+    std::vector<Span> spans;
+    for (const int64_t start : tile_starts(conv.output_width(), conv.columns.dilation, form_.outputs)) {
+      spans.push_back(span(conv.columns, conv.width, start, conv.output_width()));
+    }
+    return spans;
+  }
+
+  [[nodiscard]] int64_t unit_count(int64_t rows) const override {
+    return (std::lower_bound(row_starts_.begin(), row_starts_.end(), rows) - row_starts_.begin()) *
+           std::ssize(tile_columns_);
+  }
 
   /// Calls `visit(index in the block, row, column)` for each tile.
   template <typename Visit>
-  void for_each_tile(Range tiles, const Visit& visit) const {
-    size_t row = tiles.begin / tile_columns_.size();
-    size_t column = tiles.begin % tile_columns_.size();
-    for (int64_t index = 0; index < tiles.size(); ++index) {
-      visit(index, tile_rows_[row], tile_columns_[column]);
-      if (++column == tile_columns_.size()) column = 0, ++row;
+  void for_each_tile(const Image& image, Range tiles, const Visit& visit) const {
+    const int64_t across = std::ssize(tile_columns_);
+    for (int64_t line = tiles.begin / across, tile = tiles.begin; tile < tiles.end; ++line) {
+      const Span row = span(problem().rows, problem().height, image.rows.begin + row_starts_[line], image.rows.end);
+      for (; tile < std::min(tiles.end, (line + 1) * across); ++tile)
+        visit(tile - tiles.begin, row, tile_columns_[tile - line * across]);
     }
   }
 
@@ -95,25 +105,25 @@ class Winograd final : public Convolution {
       block.staging = block.products + positions * product_step_;
       block.scales = block.staging + positions * float_pitch_;
     }
-    transform_inputs(image.input, tiles, block);
+    transform_inputs(image, tiles, block);
     const auto panels = panels_.part(part, method().parts);
     for (size_t index = 0; index < panels.size(); ++index) {
       multiply(block, tiles, panels[index], panels[(index + 1) % panels.size()]);
-      transform_outputs(block, tiles, panels[index], image.output);
+      transform_outputs(block, tiles, panels[index], image);
     }
   }
 
-  void transform_inputs(const float* input, Range tiles, const Block& block) const {
+  void transform_inputs(const Image& image, Range tiles, const Block& block) const {
     const ConvProblem& conv = problem();
     const bool int16 = method().int16;
-    InputTile tile{.image = input,
+    InputTile tile{.image = image.input,
                    .row_step = conv.rows.dilation * conv.row_stride,
                    .column_step = conv.columns.dilation * conv.pitch,
                    .channels = static_cast<int>(conv.channels),
                    .ahead = (conv.columns.dilation == 1 ? form_.outputs * form_.stride : 1) * conv.pitch,
                    .position_step = int16 ? float_pitch_ : input_step_};
     const int positions = static_cast<int>(positions_.size());
-    for_each_tile(tiles, [&](int64_t index, const Span& row, const Span& column) {
+    for_each_tile(image, tiles, [&](int64_t index, const Span& row, const Span& column) {
       tile.corner = row.input * conv.row_stride + column.input * conv.pitch;
       tile.first_row = row.first;
       tile.end_row = row.end;
@@ -152,7 +162,8 @@ class Winograd final : public Convolution {
     }
   }
 
-  void transform_outputs(const Block& block, Range tiles, const Panels::Panel& panel, const Output& output) const {
+  void transform_outputs(const Block& block, Range tiles, const Panels::Panel& panel, const Image& image) const {
+    const Output& output = image.output;
     const ConvProblem& conv = problem();
     const int64_t width = conv.output_width();
     OutputTile tile{.position_step = product_step_,
@@ -160,7 +171,7 @@ class Winograd final : public Convolution {
                     .channels = panel.columns,
                     .row_step = conv.rows.dilation * width * output.pitch,
                     .residual_row_step = conv.rows.dilation * width * output.residual_pitch};
-    for_each_tile(tiles, [&](int64_t index, const Span& row, const Span& column) {
+    for_each_tile(image, tiles, [&](int64_t index, const Span& row, const Span& column) {
       tile.products = block.products + index * panel.width;
       tile.rows = row.outputs;
       tile.columns = column.outputs;
@@ -197,7 +208,7 @@ class Winograd final : public Convolution {
   }
 
   WinogradForm form_;
-  std::vector<Span> tile_rows_;
+  std::vector<int64_t> row_starts_;
   std::vector<Span> tile_columns_;
   std::vector<Position> positions_;  ///< In the order of their weights.
   // In words.

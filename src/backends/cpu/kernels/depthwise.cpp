@@ -7,7 +7,7 @@ namespace {
 
 /// Output pixels at a time: enough independent sums to hide the latency of a multiply-add.
 constexpr int kPixels = 8;
-using Sums = Floats[kPixels];
+using Sums = Floats[kPixels][1];
 
 /// A filter of known width and stride, which loads each input once and adds it to every sum that it belongs to.
 template <int kTaps, int kStride>
@@ -20,7 +20,7 @@ struct SlidingFilter {
       const Floats value = read(x);
       TERCEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
         const int tap = x - pixel * kStride;
-        if (tap >= 0 && tap < kTaps) sums[pixel] = hn::MulAdd(value, taps[tap], sums[pixel]);
+        if (tap >= 0 && tap < kTaps) sums[pixel][0] = hn::MulAdd(value, taps[tap], sums[pixel][0]);
       }
     }
   }
@@ -32,7 +32,7 @@ struct AnyFilter {
     for (int tap = 0; tap < row.taps; ++tap) {
       const Floats weight = load(weights + tap * kLanes);
       TERCEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-        sums[pixel] = hn::MulAdd(read(pixel * row.stride + tap * row.dilation), weight, sums[pixel]);
+        sums[pixel][0] = hn::MulAdd(read(pixel * row.stride + tap * row.dilation), weight, sums[pixel][0]);
       }
     }
   }
@@ -42,7 +42,8 @@ template <typename Filter>
 HWY_NOINLINE HWY_FLATTEN void filter_row(const DepthwiseRow& given) {
   const DepthwiseRow row = given;  // A copy, which the stores cannot alias.
   const int span = (kPixels - 1) * row.stride + (row.taps - 1) * row.dilation + 1;
-  HWY_ALIGN float buffer[kPixels * kPanelColumns];
+  Sink::Buffer buffer;
+  Sink sink(given.output, buffer);
 
   for (int pixel = 0; pixel < row.output_width; pixel += kPixels) {
     const int pixels = HWY_MIN(kPixels, row.output_width - pixel);
@@ -51,18 +52,16 @@ HWY_NOINLINE HWY_FLATTEN void filter_row(const DepthwiseRow& given) {
 
     for (int first = 0; first < row.channels; first += kPanelColumns) {
       const int channels = HWY_MIN(kPanelColumns, row.channels - first);
-      const Sink sink(given.output, pixel, first, channels, buffer);
+      sink.open(pixel, first, pixels, channels);
       const auto filter_vector = [&](int channel, const auto& read) {
         Sums sums;
-        TERCEL_UNROLL for (Floats& sum : sums) sum = load(row.bias + first + channel);
+        TERCEL_UNROLL for (auto& sum : sums) sum[0] = load(row.bias + first + channel);
         const float* weights = row.weights + (first + channel) / kLanes * row.weights_step;
         const float* input = row.input + left * row.pitch + first + channel;
         for (int y = 0; y < row.tap_rows; ++y, weights += row.taps * kLanes, input += row.row_step) {
           Filter::add_row(row, weights, [&](int x) { return read(input + x * row.pitch, left + x); }, sums);
         }
-        TERCEL_UNROLL for (int p = 0; p < kPixels; ++p) {
-          if (p < pixels) sink.put(p, channel, sums[p]);
-        }
+        sink.put(sums, channel);
       };
       for (int channel = 0; channel < channels; channel += kLanes) {
         if (inside && channel + kLanes <= channels) {
@@ -74,7 +73,7 @@ HWY_NOINLINE HWY_FLATTEN void filter_row(const DepthwiseRow& given) {
           });
         }
       }
-      sink.flush(pixels);
+      sink.close();
     }
   }
 }

@@ -16,13 +16,20 @@ HWY_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
 
 /// 2^t = 2^n 2^f, with n the nearest integer and a minimax polynomial for 2^f. The relative error is 2e-7.
 HWY_INLINE Floats exp2(Floats t) {
+  const auto of_fraction = [](Floats f) {
+    return polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F);
+  };
+#if HWY_TARGET == HWY_AVX3
+  const Floats fraction{_mm512_maskz_reduce_ps(0xFFFF, t.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return Floats{_mm512_maskz_scalef_ps(0xFFFF, of_fraction(fraction).raw, (t - fraction).raw)};
+#else
   // Adding this leaves n + 127, the biased exponent, in the low bits. The ends of the range are 0 and infinity.
   const Floats rounder = splat(0x1.8p23F + 127);
   t = clamp(t, splat(-127), splat(128));
   const Floats rounded = t + rounder;
-  const Floats fraction = t - (rounded - rounder);
   const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, rounded)));
-  return power * polynomial(fraction, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F);
+  return power * of_fraction(t - (rounded - rounder));
+#endif
 }
 
 inline constexpr float kLog2E = 1.44269504F;

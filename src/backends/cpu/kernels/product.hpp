@@ -35,6 +35,7 @@ struct Product {
   const float* column_scales = nullptr;
 
   Output output;
+  bool output_is_cold = false;  ///< Whether it is worth prefetching.
   Ahead ahead[2];
 };
 

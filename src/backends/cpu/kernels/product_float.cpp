@@ -13,13 +13,15 @@ struct FloatArithmetic {
   }
   static Floats load(const float* words) { return Whole::load(words); }
   static Floats broadcast(const float* word) { return splat(*word); }
-  static Floats add_product(Floats sum, Floats left, Floats right) { return hn::MulAdd(left, right, sum); }
+  static void add_product(Floats& sum, Floats left, Floats right) { sum = hn::MulAdd(left, right, sum); }
 
-  template <int kVectors>
-  struct Ending {
-    explicit Ending(const Product& /*product*/) {}
-    Floats operator()(Floats sum, int /*row*/, int /*vector*/) const { return sum; }
-  };
+  template <int kRows, int kVectors>
+  static void to_floats(const Product& /*product*/, int /*row*/, const Floats (&sums)[kRows][kVectors],
+                        Floats (&results)[kRows][kVectors]) {
+    TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) results[r][v] = sums[r][v];
+    }
+  }
 };
 
 }  // namespace

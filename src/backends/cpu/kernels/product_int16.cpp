@@ -15,34 +15,28 @@ struct Int16Arithmetic {
   static Ints broadcast(const int32_t* word) { return hn::Set(kInts, *word); }
 
   /// Highway has no dot product of pairs. In assembly, because GCC 12 copies the intrinsic's sum around each use.
-  static Ints add_product(Ints sum, Ints left, Ints right) {
-#if HWY_TARGET == HWY_AVX3
+  static void add_product(Ints& sum, Ints left, Ints right) {
     auto result = sum.raw;
+#if HWY_TARGET == HWY_AVX3
     asm("vpdpwssd %2, %1, %0" : "+v"(result) : "v"(left.raw), "v"(right.raw));
 #else
-    auto result = sum.raw;
     asm("vpaddd %1, %0, %0" : "+x"(result) : "x"(_mm256_madd_epi16(left.raw, right.raw)));
 #endif
-    return Ints{result};
+    sum = Ints{result};
   }
 
-  template <int kVectors>
-  struct Ending {
-    explicit Ending(const Product& product)
-        : row_scales(product.row_scales),
-          pitch(product.row_scales_pitch),
-          column_scales(product.column_scales),
-          bias(product.bias) {}
-    Floats operator()(Ints sum, int row, int vector) const {
-      const Floats value = hn::ConvertTo(kFloats, sum) * Whole::load(column_scales + vector * kLanes);
-      return hn::MulAdd(value, splat(row_scales[row * pitch]),
-                        bias != nullptr ? Whole::load(bias + vector * kLanes) : zeros());
+  template <int kRows, int kVectors>
+  static void to_floats(const Product& product, int row, const Ints (&sums)[kRows][kVectors],
+                        Floats (&results)[kRows][kVectors]) {
+    TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Floats column_scale = Whole::load(product.column_scales + v * kLanes);
+      const Floats bias = product.bias != nullptr ? Whole::load(product.bias + v * kLanes) : zeros();
+      TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Floats row_scale = splat(product.row_scales[(row + r) * product.row_scales_pitch]);
+        results[r][v] = hn::MulAdd(hn::ConvertTo(kFloats, sums[r][v]) * column_scale, row_scale, bias);
+      }
     }
-    const float* row_scales;
-    ptrdiff_t pitch;
-    const float* column_scales;
-    const float* bias;
-  };
+  }
 };
 
 /// low * scale and high * scale, rounded, side by side as int16.

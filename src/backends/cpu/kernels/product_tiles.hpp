@@ -7,15 +7,20 @@
 
 namespace tercel::cpu::TERCEL_ISA {
 
+/// Calls `use(constant)` with the compile-time form of a `number` from 1 to kMost.
+template <int kMost, typename Use>
+HWY_INLINE void with_constant(int number, const Use& use) {
+  if (number == kMost) return use(std::integral_constant<int, kMost>());
+  if constexpr (kMost > 1) with_constant<kMost - 1>(number, use);
+}
+
 /// Computes a Product in tiles whose sums fill the registers. `Arithmetic` gives the type of a word and its sums.
 template <typename Arithmetic>
 class ProductTiles {
  public:
-  static void multiply(const Product& product) {
-    const int vectors = (product.columns + kLanes - 1) / kLanes;
-    [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-      ((vectors == kIndex + 1 ? multiply_panel<kIndex + 1>(product) : void()), ...);
-    }(std::make_integer_sequence<int, kPanelVectors>());
+  HWY_FLATTEN static void multiply(const Product& product) {
+    with_constant<kPanelVectors>((product.columns + kLanes - 1) / kLanes,
+                                 [&](auto vectors) { multiply_panel<vectors>(product); });
   }
 
  private:
@@ -27,43 +32,61 @@ class ProductTiles {
     ptrdiff_t step;
   };
 
-  static constexpr int kUnroll = kPanelVectors == 4 ? 1 : 2;
+  /// Steps along the depth for each prefetch.
+  template <int kVectors>
+  static constexpr int kUnroll = kVectors > 2 ? 1 : 2;
 
   template <int kVectors>
   static void multiply_panel(const Product& product) {
     // Besides the sums there is a row of the panel and a broadcast; each row of the tile also takes a pointer.
-    constexpr int kMostRows = HWY_MIN(8, (kRegisters - kVectors - Arithmetic::kSpareRegisters) / kVectors);
+    constexpr int kMostRows =
+        HWY_MIN(Sink::kMostRows, (kRegisters - kVectors - Arithmetic::kSpareRegisters) / kVectors);
     const int tiles = (product.rows + kMostRows - 1) / kMostRows;
-    const int steps = HWY_MAX(1, tiles * product.run_count * (product.depth / kUnroll));
-    Stream streams[2];
-    for (int s = 0; s < 2; ++s) {
-      const Ahead& ahead = product.ahead[s];
-      const auto bytes = static_cast<unsigned>(ahead.bytes);
-      streams[s] = {static_cast<const char*>(bytes > 0 ? ahead.data : product.panel),
-                    HWY_MIN(64, (bytes + steps - 1) / steps)};
-    }
+    const int steps = HWY_MAX(1, tiles * product.run_count * (product.depth / kUnroll<kVectors>));
+    const auto stream = [&](const Ahead& ahead) {
+      if (ahead.bytes <= 0) return Stream{static_cast<const char*>(product.panel), 0};
+      return Stream{static_cast<const char*>(ahead.data),
+                    HWY_MIN(64, (static_cast<unsigned>(ahead.bytes) + steps - 1) / steps)};
+    };
+    Stream streams[2] = {stream(product.ahead[0]), stream(product.ahead[1])};
+
     // Tiles of nearly equal height: a last one of a row or two would wait on its own sums.
+    const auto multiply_rows = [&](int height, int first, int end) {
+      if (first < end)
+        with_constant<kMostRows>(height,
+                                 [&](auto rows) { multiply_tiles<rows, kVectors>(product, first, end, streams); });
+    };
     const int height = product.rows / tiles;
-    const int taller = product.rows % tiles;
-    for (int tile = 0, row = 0; tile < tiles; ++tile) {
-      const int rows = height + (tile < taller ? 1 : 0);
-      [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-        ((rows == kIndex + 1 ? multiply_tile<kIndex + 1, kVectors>(product, row, streams) : void()), ...);
-      }(std::make_integer_sequence<int, kMostRows>());
-      row += rows;
+    const int taller_rows = product.rows % tiles * (height + 1);
+    multiply_rows(height + 1, 0, taller_rows);
+    multiply_rows(height, taller_rows, product.rows);
+  }
+
+  template <int kRows, int kVectors>
+  HWY_NOINLINE HWY_FLATTEN static void multiply_tiles(const Product& product, int first, int end,
+                                                      Stream (&streams)[2]) {
+    Sink::Buffer buffer;
+    Sink sink(product.output, buffer);
+    for (int row = first; row < end; row += kRows) {
+      if (product.output_is_cold) prefetch_block(product.output, row + kRows, kRows, kVectors * kLanes);
+      Vector sums[kRows][kVectors];
+      sum_tile(product, row, streams, sums);
+      Floats results[kRows][kVectors];
+      Arithmetic::to_floats(product, row, sums, results);
+      sink.open(row, 0, kRows, product.columns);
+      sink.put(results);
+      sink.close();
     }
   }
 
   template <int kRows, int kVectors>
-  HWY_NOINLINE HWY_FLATTEN static void multiply_tile(const Product& product, int row, Stream (&streams)[2]) {
+  static void sum_tile(const Product& product, int row, Stream (&streams)[2], Vector (&sums)[kRows][kVectors]) {
     const Word* left[kRows];
-    Vector sums[kRows][kVectors];
     TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
       left[r] = static_cast<const Word*>(product.left) +
                 (product.row_starts != nullptr ? product.row_starts[row + r] : (row + r) * product.left_pitch);
       TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::start(product, v * kLanes);
     }
-
     const auto* panel = static_cast<const Word*>(product.panel);
     const auto accumulate = [&](ptrdiff_t k) {
       Vector weights[kVectors];
@@ -71,32 +94,24 @@ class ProductTiles {
       panel += kVectors * kLanes;
       TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vector value = Arithmetic::broadcast(left[r] + k);
-        TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-            Arithmetic::add_product(sums[r][v], value, weights[v]);
+        TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) Arithmetic::add_product(sums[r][v], value, weights[v]);
       }
     };
+    constexpr int kSteps = kUnroll<kVectors>;
     Stream first = streams[0];
     Stream second = streams[1];
     for (int run = 0; run < product.run_count; ++run) {
       ptrdiff_t k = product.runs != nullptr ? product.runs[run] : 0;
       const ptrdiff_t end = k + product.depth;
-      for (; k + kUnroll <= end; k += kUnroll) {
+      for (; k + kSteps <= end; k += kSteps) {
         prefetch(first.next += first.step);
         prefetch(second.next += second.step);
-        TERCEL_UNROLL for (int u = 0; u < kUnroll; ++u) accumulate(k + u);
+        TERCEL_UNROLL for (int step = 0; step < kSteps; ++step) accumulate(k + step);
       }
-      if (kUnroll > 1 && k < end) accumulate(k);
+      if (kSteps > 1 && k < end) accumulate(k);
     }
     streams[0].next = first.next;
     streams[1].next = second.next;
-
-    HWY_ALIGN float buffer[kRows * kPanelColumns];
-    const Sink sink(product.output, row, 0, product.columns, buffer);
-    const typename Arithmetic::template Ending<kVectors> end(product);
-    TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) sink.put(r, v * kLanes, end(sums[r][v], row + r, v));
-    }
-    sink.flush(kRows);
   }
 };
 

@@ -63,17 +63,19 @@ class Transforms {
       }
     }
     Output output = tile.output;
-    HWY_ALIGN float buffer[kOutputs * kPanelColumns];
+    Sink::Buffer buffer;
+    Sink sink(output, buffer);
+    sink.open(0, 0, tile.columns, tile.channels);
     for (int row = 0; row < tile.rows; ++row) {
-      const Sink sink(output, 0, 0, tile.channels, buffer);
+      prefetch_block(output, kOutputs, kOutputs, tile.channels);
       for (int v = 0; v < vectors; ++v) {
         const Floats bias = load(tile.bias + v * kLanes);
+        Floats pixels[kOutputs][1];
         apply_a([&](int i) { return half[v][row][i]; },
-                [&](int column, Floats value) {
-                  if (column < tile.columns) sink.put(column, v * kLanes, value + bias);
-                });
+                [&](int column, Floats value) { pixels[column][0] = value + bias; });
+        sink.put(pixels, v * kLanes);
       }
-      sink.flush(tile.columns);
+      sink.close();
       output.data += tile.row_step;
       if (output.residual != nullptr) output.residual += tile.residual_row_step;
     }
@@ -94,6 +96,7 @@ class Transforms {
       const float* const pixels = tile.image + (tile.corner + row * tile.row_step + channel);
       apply_b(
           [&](int column) {
+            __builtin_prefetch(pixels + column * column_step + kLanes);
             // The next tile shares this one's last columns, so it needs only the others.
             if (column >= 3 - kStride) prefetch(pixels + column * column_step + ahead);
             return read(pixels + column * column_step, row, column);

@@ -25,6 +25,14 @@ ConvProblem problem_of(const FusedConv& op, const Step& step) {
           .residual_pitch = step.reads.size() > 3 ? step.reads[3].pitch() : 0};
 }
 
+ConvMethod method_for(const ConvProblem& problem, const Site& site, bool in_strips) {
+  Machine machine = site.workshop.machine;
+  if (in_strips) machine.threads = 1;
+  const std::vector<ConvMethod> methods = methods_for(problem, machine, site.options.precision == Precision::Half);
+  return *std::find_if(methods.begin(), methods.end(),
+                       [&](const ConvMethod& method) { return !in_strips || method.parts == 1; });
+}
+
 class ConvLayer final : public Layer {
  public:
   static bool takes(const FusedConv& /*op*/, const Types& inputs) { return inputs[0].size() > 0; }
@@ -36,6 +44,23 @@ class ConvLayer final : public Layer {
     return {{input, Layout::Weight, Layout::Weight, Layout::ChannelsLast}, Layout::ChannelsLast};
   }
 
+  static RowPlan plan_rows(const FusedConv& op, const Site& site) {
+    const ConvProblem problem = problem_of(op, site.step);
+    const ConvMethod method = method_for(problem, site, true);
+    const int64_t tile_rows = method.tile_size() * (method.tile_size() > 1 ? problem.rows.dilation : 1);
+    // A strip has enough pixels to repay fetching the weights; for Winograd, a block.
+    constexpr int64_t kLeastPixels = 96;
+    const int64_t rows =
+        tile_rows > 1 ? problem.output_height() / method.blocks : ceil_div(kLeastPixels, problem.output_width());
+    return {.window = problem.rows,
+            .strip_rows = round_up(std::max(rows, RowPlan::least_rows(problem.rows)), tile_rows),
+            .tile_rows = tile_rows,
+            .cycles_per_row = method.cycles / static_cast<double>(round_up(problem.output_height(), tile_rows)),
+            .cycles_to_start = method.weight_bytes / 32,
+            .cycles_alone = method_for(problem, site, false).cycles,
+            .working_bytes = method.weight_bytes + method.scratch_bytes};
+  }
+
   ConvLayer(const FusedConv& op, const Site& site) : input_(site.step.reads[0]), output_(site.step.writes[0]) {
     const std::vector<View>& reads = site.step.reads;
     if (reads.size() > 3) residual_ = Place(reads[3]);
@@ -43,19 +68,23 @@ class ConvLayer final : public Layer {
       return site.buffers[view.buffer].constant.data<float>() + view.offset;
     };
     const ConvProblem problem = problem_of(op, site.step);
-    const ConvMethod method =
-        methods_for(problem, site.workshop.machine, site.options.precision == Precision::Half).front();
+    const ConvMethod method = method_for(problem, site, site.in_strips);
     convolution_ = Convolution::make(problem, method, {constant(reads[1]), constant(reads[2])}, site.workshop);
     site.step.kernel = to_string(method);
   }
 
   [[nodiscard]] size_t scratch_bytes() const override { return convolution_->scratch_bytes(); }
 
-  void run(const Call& call) const override {
-    convolution_->run({call.at(input_), call.at(output_), residual_ ? call.at(*residual_) : nullptr}, call.workers);
+  void run(const Call& call) const override { convolution_->run(operands(call), call.workers); }
+  void run_rows(const Call& call, Range rows, float* scratch) const override {
+    convolution_->run_rows(operands(call), rows, scratch);
   }
 
  private:
+  [[nodiscard]] ConvOperands operands(const Call& call) const {
+    return {call.at(input_), call.at(output_), residual_ ? call.at(*residual_) : nullptr};
+  }
+
   Place input_;
   Place output_;
   std::optional<Place> residual_;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "backends/cpu/workshop.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/window.hpp"
 #include "runtime/backend.hpp"
 
 namespace tercel::cpu {
@@ -40,6 +42,7 @@ struct Site {
   const std::vector<Buffer>& buffers;
   const BackendOptions& options;
   const Workshop& workshop;
+  bool in_strips = false;
 
   [[nodiscard]] const Kernels& kernels() const { return *workshop.machine.kernels; }
 };
@@ -49,8 +52,36 @@ class Layer {
  public:
   virtual ~Layer() = default;
   virtual void run(const Call& call) const = 0;
+  /// For a layer that gave a RowPlan: some of the output's rows, on the calling thread.
+  virtual void run_rows(const Call& /*call*/, Range /*rows*/, float* /*scratch*/) const {}
   /// What each worker needs.
   [[nodiscard]] virtual size_t scratch_bytes() const { return 0; }
+};
+
+/// How a step on single images would run in strips of rows. Operands after the first are read row for row.
+struct RowPlan {
+  WindowAxis window;       ///< Onto the rows of the first operand.
+  int64_t strip_rows = 1;  ///< Enough to be efficient.
+  int64_t tile_rows = 1;   ///< Fewer take as long.
+  double cycles_per_row = 0;
+  double cycles_to_start = 0;  ///< For each worker to fetch the weights.
+  double cycles_alone = 0;     ///< On all threads, without strips.
+  double working_bytes = 0;    ///< Weights and scratch.
+
+  /// A short strip is less efficient than a full one.
+  [[nodiscard]] double cycles_for(int64_t rows) const {
+    constexpr double kCyclesPerStrip = 200;
+    const int64_t strips = ceil_div(rows, strip_rows);
+    const int64_t computed = round_up(rows, tile_rows);
+    return (static_cast<double>(computed) + 0.2 * static_cast<double>(strips * strip_rows - computed)) *
+               cycles_per_row +
+           static_cast<double>(strips) * kCyclesPerStrip;
+  }
+
+  /// A strip's last input rows are copied for the next strip, so a strip should have more than those.
+  static int64_t least_rows(const WindowAxis& window) {
+    return std::max<int64_t>(1, ceil_div(2 * std::max<int64_t>(0, window.reach() - window.stride), window.stride));
+  }
 };
 
 /// A class of layer: which nodes it takes, and how it wants their operands.
@@ -58,12 +89,13 @@ struct LayerKind {
   bool (*takes)(const Operator& op, const Types& inputs);
   OperandLayouts (*layouts)(const Node& node);
   std::unique_ptr<Layer> (*make)(const Site& site);
+  std::optional<RowPlan> (*plan_rows)(const Site& site) = nullptr;
 };
 
-/// Class takes the Ops on Float32 that its optional `takes(op, inputs)` approves.
+/// Class takes the Ops on Float32 that its optional `takes(op, inputs)` approves. `plan_rows` is optional too.
 template <Primitive Op, typename Class>
 constexpr LayerKind layer_kind() {
-  return {
+  LayerKind kind{
       [](const Operator& any, const Types& inputs) {
         const Op* const op = any.as<Op>();
         if (op == nullptr || (!inputs.empty() && inputs[0].type != DataType::Float32)) return false;
@@ -72,6 +104,12 @@ constexpr LayerKind layer_kind() {
       },
       Class::layouts,
       [](const Site& site) -> std::unique_ptr<Layer> { return std::make_unique<Class>(*site.step.as<Op>(), site); }};
+  if constexpr (requires(const Op& op, const Site& site) { Class::plan_rows(op, site); }) {
+    kind.plan_rows = [](const Site& site) -> std::optional<RowPlan> {
+      return Class::plan_rows(*site.step.as<Op>(), site);
+    };
+  }
+  return kind;
 }
 
 extern const LayerKind kConvLayer, kMatMulLayer, kUnaryLayer, kBinaryLayer, kReduceLayer, kSoftmaxLayer,

@@ -42,29 +42,41 @@ class ResampleLayer final : public Layer {
   }
   static OperandLayouts layouts(const Node& node) { return all_channels_last(node); }
 
+  static RowPlan plan_rows(const Pool& op, const Site& site) {
+    const Shape& output = site.step.writes[0].shape;
+    const auto cycles = static_cast<double>(output[3] * ceil_div(output[1], site.kernels().lanes) *
+                                            (2 * op.window[0].size * op.window[1].size + 4));
+    return {.window = op.window[0],
+            .strip_rows = RowPlan::least_rows(op.window[0]),
+            .cycles_per_row = cycles,
+            .cycles_alone = cycles * static_cast<double>(ceil_div(output[2], site.workshop.machine.threads))};
+  }
+
   ResampleLayer(const Pool& op, const Site& site)
       : ResampleLayer(site, TapTable(op, 0, site.step), TapTable(op, 1, site.step), op.kind == PoolKind::Max) {}
   ResampleLayer(const Resize& op, const Site& site)
       : ResampleLayer(site, TapTable(op.rows), TapTable(op.columns), false) {}
 
   void run(const Call& call) const override {
+    call.workers.share(output_.shape[0] * output_.shape[2], std::ssize(columns_.sources) * input_.shape[1],
+                       [&](Range rows, float* scratch) { run_rows(call, rows, scratch); });
+  }
+
+  void run_rows(const Call& call, Range rows, float* /*scratch*/) const override {
     const int64_t height = output_.shape[2];
-    const int64_t row_floats = std::ssize(columns_.sources) * input_.shape[1];
-    call.workers.share(output_.shape[0] * height, row_floats, [&](Range rows, float* /*scratch*/) {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        kernels_.resample({.image = call.at(Place(input_)) + row / height * input_.strides[0],
-                           .row_stride = input_.strides[2],
-                           .pitch = input_.pitch(),
-                           .channels = static_cast<int>(input_.shape[1]),
-                           .rows = rows_.view(),
-                           .columns = columns_.view(),
-                           .maximum = maximum_,
-                           .row = static_cast<int>(row % height),
-                           .output = call.at(Place(output_)) + row * output_.strides[2],
-                           .output_pitch = output_.pitch(),
-                           .output_width = static_cast<int>(output_.shape[3])});
-      }
-    });
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      kernels_.resample({.image = call.at(Place(input_)) + row / height * input_.strides[0],
+                         .row_stride = input_.strides[2],
+                         .pitch = input_.pitch(),
+                         .channels = static_cast<int>(input_.shape[1]),
+                         .rows = rows_.view(),
+                         .columns = columns_.view(),
+                         .maximum = maximum_,
+                         .row = static_cast<int>(row % height),
+                         .output = call.at(Place(output_)) + row * output_.strides[2],
+                         .output_pitch = output_.pitch(),
+                         .output_width = static_cast<int>(output_.shape[3])});
+    }
   }
 
  private:
