@@ -60,19 +60,43 @@ TERCEL_HOST_DEVICE constexpr int byte_of_colour(PixelFormat format, int colour) 
   return format == PixelFormat::Rgb || format == PixelFormat::Rgba ? colour : 2 - colour;
 }
 
-/// Bilinear sampling with pixel centres at halves, as in OpenCV: (1 - weight) * first + weight * second.
+/// Bilinear sampling in the fixed point of OpenCV's resize. Detectors are trained and scored on its very levels, and a
+/// tenth of a level's difference can move a box by pixels.
 struct LinearTap {
+  static constexpr int kOne = 2048;
+
   int first = 0;
   int second = 0;
-  float weight = 0;
+  int weight = 0;  ///< Of the second, out of kOne.
+
+  /// Blends two levels of a row, keeping 7 fraction bits.
+  [[nodiscard]] TERCEL_HOST_DEVICE int across(int left, int right) const {
+    return (left * (kOne - weight) + right * weight) >> 4;
+  }
+  /// Blends two results of across() into a level.
+  [[nodiscard]] TERCEL_HOST_DEVICE int down(int upper, int lower) const {
+    return (((upper * (kOne - weight)) >> 16) + ((lower * weight) >> 16) + 2) >> 2;
+  }
 };
 
+/// Pixel centres are at halves.
 TERCEL_HOST_DEVICE inline LinearTap linear_tap(int position, int scaled_size, int source_size) {
-  const float scale = static_cast<float>(source_size) / static_cast<float>(scaled_size);
-  const float source =
-      clip((static_cast<float>(position) + 0.5F) * scale - 0.5F, 0.0F, static_cast<float>(source_size - 1));
+  const auto centre = static_cast<float>((position + 0.5) * source_size / scaled_size - 0.5);
+  const float source = clip(centre, 0.0F, static_cast<float>(source_size - 1));
   const int first = static_cast<int>(source);
-  return {first, first + 1 < source_size ? first + 1 : first, source - static_cast<float>(first)};
+  const float fraction = source - static_cast<float>(first);
+  return {first, first + 1 < source_size ? first + 1 : first, static_cast<int>(std::rint(fraction * LinearTap::kOne))};
+}
+
+/// The level of one byte of the pixel at which two taps meet.
+TERCEL_HOST_DEVICE inline int resampled(const ImageView& image, const LinearTap& row, const LinearTap& column,
+                                        int byte) {
+  const auto along = [&](int y) {
+    const uint8_t* start = image.pixels + y * image.stride + byte;
+    const ptrdiff_t step = bytes_per_pixel(image.format);
+    return column.across(start[column.first * step], start[column.second * step]);
+  };
+  return row.down(along(row.first), along(row.second));
 }
 
 enum class ChannelOrder : uint8_t { Rgb, Bgr, Grey };
@@ -87,14 +111,6 @@ struct ImageConversion {
 
   [[nodiscard]] TERCEL_HOST_DEVICE int channels() const { return order == ChannelOrder::Grey ? 1 : 3; }
 
-  /// The level that one of the frame's pixels has in a channel of the tensor.
-  [[nodiscard]] TERCEL_HOST_DEVICE float level(const ImageView& image, int y, int x, int channel) const {
-    const uint8_t* pixel = image.pixels + y * image.stride + ptrdiff_t{x} * bytes_per_pixel(image.format);
-    const auto colour = [&](int which) { return static_cast<float>(pixel[byte_of_colour(image.format, which)]); };
-    if (order == ChannelOrder::Grey) return 0.299F * colour(0) + 0.587F * colour(1) + 0.114F * colour(2);
-    return colour(order == ChannelOrder::Rgb ? channel : 2 - channel);
-  }
-
   /// One element of the tensor.
   [[nodiscard]] TERCEL_HOST_DEVICE float sample(const ImageView& image, const Placement& place, int y, int x,
                                                 int channel) const {
@@ -102,12 +118,11 @@ struct ImageConversion {
     if (y >= place.top && y < place.top + place.height && x >= place.left && x < place.left + place.width) {
       const LinearTap row = linear_tap(y - place.top, place.height, image.height);
       const LinearTap column = linear_tap(x - place.left, place.width, image.width);
-      const auto along = [&](int source_row) {
-        const float first = level(image, source_row, column.first, channel);
-        return first + column.weight * (level(image, source_row, column.second, channel) - first);
+      const auto colour = [&](int which) {
+        return static_cast<float>(resampled(image, row, column, byte_of_colour(image.format, which)));
       };
-      const float upper = along(row.first);
-      value = upper + row.weight * (along(row.second) - upper);
+      value = order == ChannelOrder::Grey ? 0.299F * colour(0) + 0.587F * colour(1) + 0.114F * colour(2)
+                                          : colour(order == ChannelOrder::Rgb ? channel : 2 - channel);
     }
     return value * scale[channel] + offset[channel];
   }

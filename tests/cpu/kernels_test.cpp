@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "cpu/kernel_test_support.hpp"
+#include "ops/image_math.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -146,28 +147,33 @@ TEST_P(VectorKernels, CorrelationIsTheMeanProduct) {
   }
 }
 
-TEST_P(VectorKernels, FrameRowsAreBlendedAndSampled) {
-  constexpr int kBytes = 101;
+TEST_P(VectorKernels, FrameRowsAreSampledInFixedPoint) {
+  constexpr int kBytes = 97;
   std::vector<uint8_t> rows(2 * kBytes);
   for (uint8_t& byte : rows) byte = between(0, 255);
-  const auto level = [&](int i) { return 0.75 * rows[i] + 0.25 * rows[kBytes + i]; };
-  std::vector<float> blended(kBytes + kWindowVectors * kernels().lanes);
-  kernels().blend_rows(rows.data(), &rows[kBytes], 0.25F, kBytes, blended.data());
-
   std::vector<int> firsts;
   std::vector<int> seconds;
+  std::vector<int> weights;
   std::vector<int> windows;
   for (int i = 0; i < 32; ++i) {
     firsts.push_back(3 * i);
     seconds.push_back(3 * i + 3);
-    if (i % kernels().lanes == 0) windows.push_back(3 * i);
+    weights.push_back(between(0, LinearTap::kOne));
+    if (i % kernels().lanes == 0) windows.push_back(std::min(3 * i, kBytes - 4 * kernels().lanes));
   }
   const std::vector<float> halves(32, 0.5F);
+  const LinearTap row{.weight = 700};
   for (const int* window : std::initializer_list<const int*>{windows.data(), nullptr}) {
-    std::vector<float> output(30);
-    kernels().sample_row({30, firsts.data(), seconds.data(), halves.data(), halves.data(), halves.data(), window},
-                         blended.data(), output.data());
-    for (int i = 0; i < 30; ++i) expect_close(output[i], (level(3 * i) + level(3 * i + 3)) / 4 + 0.5);
+    std::vector<float> output(32);
+    kernels().sample_rows(
+        {32, kBytes, firsts.data(), seconds.data(), weights.data(), halves.data(), halves.data(), window}, rows.data(),
+        &rows[kBytes], row.weight, output.data());
+    for (int i = 0; i < 32; ++i) {
+      const auto across = [&](int start) {
+        return LinearTap{.weight = weights[i]}.across(rows[start + firsts[i]], rows[start + seconds[i]]);
+      };
+      EXPECT_EQ(output[i], row.down(across(0), across(kBytes)) / 2.0 + 0.5);
+    }
   }
 }
 

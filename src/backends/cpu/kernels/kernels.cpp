@@ -18,8 +18,7 @@ NormaliseRow normalise_row;
 Resample resample;
 BlendPixels blend_pixels;
 Correlate correlate;
-BlendRows blend_rows;
-SampleRow sample_row;
+SampleRows sample_rows;
 
 Kernels make_kernels() {
   return {
@@ -45,8 +44,7 @@ Kernels make_kernels() {
       .resample = resample,
       .blend_pixels = blend_pixels,
       .correlate = correlate,
-      .blend_rows = blend_rows,
-      .sample_row = sample_row,
+      .sample_rows = sample_rows,
   };
 }
 

@@ -35,8 +35,7 @@ struct Kernels {
   Resample* resample;
   BlendPixels* blend_pixels;
   Correlate* correlate;
-  BlendRows* blend_rows;
-  SampleRow* sample_row;
+  SampleRows* sample_rows;
 };
 
 // Call one only on a processor that has the instruction set.

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/sampling.hpp"
 
 #include "backends/cpu/kernels/simd.hpp"
+#include "ops/image_math.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
@@ -77,37 +78,38 @@ HWY_FLATTEN void correlate(const float* pixel, const float* others, const int* o
   });
 }
 
-HWY_FLATTEN void blend_rows(const uint8_t* upper, const uint8_t* lower, float weight, int count, float* to) {
-  const auto levels = [](const uint8_t* bytes) {
-    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<uint8_t, FloatTag>(), bytes)));
-  };
-  int i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const Floats first = levels(upper + i);
-    store(hn::MulAdd(levels(lower + i) - first, splat(weight), first), to + i);
-  }
-  for (; i < count; ++i) to[i] = static_cast<float>(upper[i]) + weight * static_cast<float>(lower[i] - upper[i]);
-}
-
-HWY_FLATTEN void sample_row(const RowSamples& samples, const float* row, float* to) {
+// LinearTap::across() and down(), on vectors.
+HWY_FLATTEN void sample_rows(const RowSamples& samples, const uint8_t* upper, const uint8_t* lower, int lower_weight,
+                             float* to) {
   const RowSamples job = samples;
+  const hn::RebindToUnsigned<IntTag> words;
+  const auto all = [](int value) { return hn::Set(kInts, value); };
   for_each_vector(job.count, [&](ptrdiff_t i, const auto& access) {
-    const auto read = [&](const int* positions) {
-      if (job.windows == nullptr) return hn::GatherIndex(kFloats, row, hn::LoadU(kInts, positions + i));
-      // A few loads and permutations are several times as fast as a gather.
-      const int start = job.windows[i / kLanes];
-      const Ints within = hn::LoadU(kInts, positions + i) - hn::Set(kInts, start);
-      const auto lanes = hn::IndicesFromVec(kFloats, within & hn::Set(kInts, kLanes - 1));
-      Floats values = hn::TableLookupLanes(load(row + start), lanes);
-      TERCEL_UNROLL for (int v = 1; v < kWindowVectors; ++v) {
-        const auto later = hn::RebindMask(kFloats, within > hn::Set(kInts, v * kLanes - 1));
-        values = hn::IfThenElse(later, hn::TableLookupLanes(load(row + start + v * kLanes), lanes), values);
+    // Each lane fetches four bytes, and picks its own from them.
+    const auto levels = [&](const uint8_t* row, const int* table) {
+      Ints byte = hn::LoadU(kInts, table + i);
+      Ints four;
+      if (job.windows != nullptr) {  // A load and a permutation are several times as fast as a gather.
+        const int start = job.windows[i / kLanes];
+        const Ints window = hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), row + start));
+        byte = byte - all(start);
+        four = hn::TableLookupLanes(window, hn::IndicesFromVec(kInts, hn::ShiftRight<2>(byte)));
+        byte = byte & all(3);
+      } else {
+        const Ints start = hn::Min(byte, all(job.row_bytes - 4));
+        four = hn::GatherOffset(kInts, reinterpret_cast<const int32_t*>(row), start);
+        byte = byte - start;
       }
-      return values;
+      return hn::BitCast(kInts, hn::BitCast(words, four) >> hn::BitCast(words, hn::ShiftLeft<3>(byte))) & all(0xFF);
     };
-    const Floats first = read(job.firsts);
-    const Floats level = hn::MulAdd(read(job.seconds) - first, load(job.weights + i), first);
-    access.store(hn::MulAdd(level, load(job.scales + i), load(job.offsets + i)), to + i);
+    const Ints weight = hn::LoadU(kInts, job.weights + i);
+    const auto share_of = [&](const uint8_t* row, int row_weight) {
+      const Ints across = levels(row, job.firsts) * (all(LinearTap::kOne) - weight) + levels(row, job.seconds) * weight;
+      return hn::ShiftRight<16>(hn::ShiftRight<4>(across) * all(row_weight));
+    };
+    const Ints level =
+        hn::ShiftRight<2>(share_of(upper, LinearTap::kOne - lower_weight) + share_of(lower, lower_weight) + all(2));
+    access.store(hn::MulAdd(hn::ConvertTo(kFloats, level), load(job.scales + i), load(job.offsets + i)), to + i);
   });
 }
 

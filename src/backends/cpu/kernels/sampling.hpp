@@ -38,24 +38,21 @@ using BlendPixels = void(const float* const (&pixels)[4], const float (&weights)
 /// The offsets are padded to whole vectors.
 using Correlate = void(const float* pixel, const float* others, const int* offsets, int count, int channels, float* to);
 
-/// to[i] = upper[i] + weight * (lower[i] - upper[i]): the vertical half of a frame's bilinear resize.
-using BlendRows = void(const uint8_t* upper, const uint8_t* lower, float weight, int count, float* to);
-
-inline constexpr int kWindowVectors = 4;
-
-/// The horizontal half, with a = row[firsts[i]] and b = row[seconds[i]]:
-/// to[i] = (a + weights[i] * (b - a)) * scales[i] + offsets[i]. The tables are padded to whole vectors.
+/// Where a row of the tensor samples a frame. Element i is level * scales[i] + offsets[i], with the level that
+/// LinearTap gives between the bytes firsts[i] and seconds[i] of two rows. The tables are padded to whole vectors.
 struct RowSamples {
   int count = 0;
+  int row_bytes = 0;  ///< At least those of a vector.
   const int* firsts = nullptr;
   const int* seconds = nullptr;
-  const float* weights = nullptr;
+  const int* weights = nullptr;
   const float* scales = nullptr;
   const float* offsets = nullptr;
-  /// For each vector of outputs, the start of kWindowVectors readable vectors that hold all its sources; or null.
+  /// For each vector of elements, where a vector of the row's bytes starts that holds all their sources; or null.
   const int* windows = nullptr;
 };
 
-using SampleRow = void(const RowSamples& samples, const float* row, float* to);
+using SampleRows = void(const RowSamples& samples, const uint8_t* upper, const uint8_t* lower, int lower_weight,
+                        float* to);
 
 }  // namespace tercel::cpu

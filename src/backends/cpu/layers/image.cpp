@@ -1,4 +1,4 @@
-// A frame's pixels to a tensor. The bilinear resize is separable: two source rows are blended, then sampled along.
+// A frame's pixels to a tensor, a row at a time from tables of where each element samples.
 
 #include "backends/cpu/layers/layer.hpp"
 #include "ops/image_to_tensor.hpp"
@@ -24,31 +24,27 @@ class ImageLayer final : public Layer {
       blank_.push_back(conversion_.fill * conversion_.scale[i % channels_] + conversion_.offset[i % channels_]);
   }
 
-  [[nodiscard]] size_t scratch_bytes() const override {
-    return (padded_ + kMostRowBytes + kWindowVectors * kernels_.lanes) * sizeof(float);
-  }
+  [[nodiscard]] size_t scratch_bytes() const override { return padded_ * sizeof(float); }
 
   void run(const Call& call) const override {
     const ImageView& image = call.frame.image;
     const Placement place = conversion_.canvas.place(image);
     const int64_t row_bytes = int64_t{image.width} * bytes_per_pixel(image.format);
     const bool mixes_colours = conversion_.order == ChannelOrder::Grey && image.format != PixelFormat::Grey;
-    const bool separable = row_bytes <= kMostRowBytes && !mixes_colours;
-    const RowSamples samples = separable ? tabulate(image, place, call.shared_scratch) : RowSamples{};
+    const bool tabulated = row_bytes >= vector_bytes() && row_bytes <= INT32_MAX && !mixes_colours;
+    const RowSamples samples = tabulated ? tabulate(image, place, call.shared_scratch) : RowSamples{};
     const int width = conversion_.canvas.width;
 
     call.workers.share(conversion_.canvas.height, count_, [&](Range rows, float* scratch) {
-      float* const blended = scratch + padded_;
       for (auto y = static_cast<int>(rows.begin); y < rows.end; ++y) {
         float* const target = call.at(output_) + y * pitch_ * width;
         float* const packed = pitch_ == channels_ ? target : scratch;
         if (y < place.top || y >= place.top + place.height) {
           std::copy(blank_.begin(), blank_.end(), packed);
-        } else if (separable) {
+        } else if (tabulated) {
           const LinearTap tap = linear_tap(y - place.top, place.height, image.height);
-          kernels_.blend_rows(image.pixels + tap.first * image.stride, image.pixels + tap.second * image.stride,
-                              tap.weight, static_cast<int>(row_bytes), blended);
-          kernels_.sample_row(samples, blended, packed);
+          kernels_.sample_rows(samples, image.pixels + tap.first * image.stride,
+                               image.pixels + tap.second * image.stride, tap.weight, packed);
         } else {
           for (int i = 0; i < count_; ++i)
             packed[i] = conversion_.sample(image, place, y, i / channels_, i % channels_);
@@ -59,16 +55,17 @@ class ImageLayer final : public Layer {
   }
 
  private:
-  static constexpr int64_t kMostRowBytes = 8192 * 4;
   static constexpr int kTables = 6;
+
+  [[nodiscard]] int vector_bytes() const { return kernels_.lanes * static_cast<int>(sizeof(float)); }
 
   /// Where each element of an output row comes from. Beside the frame the scale is zero, and the offset is the fill.
   RowSamples tabulate(const ImageView& image, const Placement& place, std::byte* memory) const {
     auto* const firsts = reinterpret_cast<int*>(memory);
     int* const seconds = firsts + padded_;
     int* const windows = seconds + padded_;
-    auto* const weights = reinterpret_cast<float*>(windows + padded_);
-    float* const scales = weights + padded_;
+    int* const weights = windows + padded_;
+    auto* const scales = reinterpret_cast<float*>(weights + padded_);
     float* const offsets = scales + padded_;
 
     const int pixel_bytes = bytes_per_pixel(image.format);
@@ -86,12 +83,14 @@ class ImageLayer final : public Layer {
       }
     }
     const int lanes = kernels_.lanes;
+    const int row_bytes = image.width * pixel_bytes;
     bool windowed = true;
     for (int i = 0; i < padded_; i += lanes) {
-      const int start = windows[i / lanes] = *std::min_element(firsts + i, firsts + i + lanes);
-      windowed = windowed && *std::max_element(seconds + i, seconds + i + lanes) < start + kWindowVectors * lanes;
+      const int start = windows[i / lanes] =
+          std::min(*std::min_element(firsts + i, firsts + i + lanes), row_bytes - vector_bytes());
+      windowed = windowed && *std::max_element(seconds + i, seconds + i + lanes) < start + vector_bytes();
     }
-    return {count_, firsts, seconds, weights, scales, offsets, windowed ? windows : nullptr};
+    return {count_, row_bytes, firsts, seconds, weights, scales, offsets, windowed ? windows : nullptr};
   }
 
   const Kernels& kernels_;
