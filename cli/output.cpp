@@ -47,7 +47,7 @@ void Progress::advance() {
   constexpr std::chrono::seconds kInterval(3);
   ++done_;
   const Clock::time_point now = Clock::now();
-  if (now - told_ < kInterval) return;
+  if (now - told_ < kInterval || done_ == total_) return;
   told_ = now;
   const double rate = static_cast<double>(done_) / std::chrono::duration<double>(now - start_).count();
   if (done_ > total_) return log::info("{} {}, {:.1f} a second", done_, units_, rate);

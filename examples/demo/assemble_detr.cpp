@@ -49,7 +49,8 @@ class Detr {
   void assemble(int64_t height, int64_t width) {
     const Value image = build_.input({.name = "pixel_values", .shape = {1, 3, height, width}});
     const Value features = build_.add(
-        "Conv", {resnet(image), weight("model.input_projection.weight"), weight("model.input_projection.bias")});
+        "Conv", {resnet(image), weight("model.input_projection.weight"), weight("model.input_projection.bias")},
+        {{"kernel_shape", Shape(2, 1)}});
     const Value positions = build_.constant(position_codes(height / kStride, width / kStride));
     const Value memory = encode(build_.transpose(build_.reshape(features, {kWidth, -1}), {1, 0}), positions);
     const Value objects = decode(memory, positions);
