@@ -18,6 +18,7 @@ add_executable(tercel_cli
   output.cpp
   report_files.cpp
   run.cpp
+  scoring.cpp
   workload.cpp)
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")

@@ -18,7 +18,7 @@ constexpr std::array kCommands{
     classify_command,  //
     run_command,       //
     bench_command,     //
-    eval_command, //
+    eval_command,      //
     inspect_command,   //
     build_command,     //
     convert_command,   //

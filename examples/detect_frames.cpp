@@ -14,7 +14,8 @@ int main(int count, char** arguments) {
     cv::Mat frame;
     for (int index = 0; video.read(frame); ++index) {
       for (const tercel::Detection& found : detector.infer(frame, 0.5F)) {
-        std::printf("frame %d: %s at %.0f,%.0f\n", index, std::string(found.label).c_str(), found.box.left, found.box.top);
+        std::printf("frame %d: %s at %.0f,%.0f\n", index, std::string(found.label).c_str(), found.box.left,
+                    found.box.top);
       }
     }
     return 0;

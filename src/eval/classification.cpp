@@ -26,13 +26,15 @@ bool names_idx_images(const fs::path& path) {
 }  // namespace
 
 Dataset read_class_folders(const fs::path& folder) {
-  require(fs::is_directory(folder), "{}: a classifier's data set is an IDX file, or a folder with a folder for each class", folder.string());
+  require(fs::is_directory(folder),
+          "{}: a classifier's data set is an IDX file, or a folder with a folder for each class", folder.string());
   Dataset dataset;
   for (const fs::path& image : images_below(folder)) {
     const fs::path relative = image.lexically_relative(folder);
     require(relative.has_parent_path(), "{}: this image is in no class's folder", image.string());
     const std::string name = relative.begin()->string();
-    if (dataset.categories.empty() || dataset.categories.back().name != name) dataset.categories.push_back({.name = name});
+    if (dataset.categories.empty() || dataset.categories.back().name != name)
+      dataset.categories.push_back({.name = name});
     dataset.samples.push_back({.image = image, .truths = {{static_cast<int>(dataset.categories.size()) - 1}}});
   }
   require(!dataset.samples.empty(), "{}: no images", folder.string());
@@ -55,19 +57,22 @@ IdxDataset::IdxDataset(const fs::path& images, size_t classes) : images_(read(im
   labels_ = read(labels, 1);
   require(size() == images_.shape[0], "{} has {} labels for {} images", labels.string(), size(), images_.shape[0]);
   const int highest = std::ranges::max(labels_.bytes);
-  require(std::cmp_less(highest, classes), "{} has the class {}, but the model has only {}", labels.string(), highest, classes);
+  require(std::cmp_less(highest, classes), "{} has the class {}, but the model has only {}", labels.string(), highest,
+          classes);
 }
 
 IdxDataset::Array IdxDataset::read(const fs::path& file, uint8_t rank) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(gzopen(file.c_str(), "rb"), gzclose);
   require(stream != nullptr, "{}: {}", file.string(), std::generic_category().message(errno));
   const auto take = [&](std::span<uint8_t> bytes) {
-    require(gzfread(bytes.data(), 1, bytes.size(), stream.get()) == bytes.size(), "{}: truncated or damaged", file.string());
+    require(gzfread(bytes.data(), 1, bytes.size(), stream.get()) == bytes.size(), "{}: truncated or damaged",
+            file.string());
   };
   constexpr uint8_t kUnsignedBytes = 8;
   std::array<uint8_t, 4> word{};
   take(word);
-  require(word == std::array<uint8_t, 4>{0, 0, kUnsignedBytes, rank}, "{}: not an IDX file of bytes in {} dimensions", file.string(), rank);
+  require(word == std::array<uint8_t, 4>{0, 0, kUnsignedBytes, rank}, "{}: not an IDX file of bytes in {} dimensions",
+          file.string(), rank);
   Array array;
   while (array.shape.size() < rank) {
     take(word);
@@ -87,7 +92,8 @@ IdxDataset::Array IdxDataset::read(const fs::path& file, uint8_t rank) {
 ImageView IdxDataset::image(int64_t index) const {
   const int64_t height = images_.shape[1];
   const int64_t width = images_.shape[2];
-  return {&images_.bytes.at(index * height * width), static_cast<int>(width), static_cast<int>(height), 0, PixelFormat::Grey};
+  return {&images_.bytes.at(index * height * width), static_cast<int>(width), static_cast<int>(height), 0,
+          PixelFormat::Grey};
 }
 
 void ClassificationScore::add(int truth, std::span<const int> best) {

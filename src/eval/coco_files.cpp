@@ -17,7 +17,8 @@ using nlohmann::json;
 
 /// Calls `take(list, object)` for each object at `depth` and then forgets it, as a whole file in memory would take
 /// ten times its size. `list` is the top-level key. Returns what is left.
-json for_each_object(const fs::path& file, int depth, const std::function<void(const std::string&, const json&)>& take) {
+json for_each_object(const fs::path& file, int depth,
+                     const std::function<void(const std::string&, const json&)>& take) {
   constexpr int kDeepest = 32;
   const FileBytes bytes = map_file(file);
   std::string list;
@@ -95,7 +96,9 @@ struct Annotation {
 Annotation annotation_of(const json& object) {
   const Bounds box = bounds_of(object);
   const json crowd = object.value("iscrowd", json(0));
-  return {id_of(object.value("id", json("without an id"))), id_of(object.at("image_id")), object.at("category_id"),
+  return {id_of(object.value("id", json("without an id"))),
+          id_of(object.at("image_id")),
+          object.at("category_id"),
           {0, box, object.value("area", box.area()), crowd == 1 || crowd == true}};
 }
 
@@ -110,7 +113,8 @@ fs::path image_folder(const fs::path& file, const std::vector<ImageRecord>& imag
       if (is_there(images.front()) || is_there(images.back())) return folder;
     }
   }
-  fail("{}: its images, such as {}, are not beside it; name their folder with --images", file.string(), images.front().file);
+  fail("{}: its images, such as {}, are not beside it; name their folder with --images", file.string(),
+       images.front().file);
 }
 
 }  // namespace
@@ -120,17 +124,21 @@ Dataset read_coco(const fs::path& file, const DatasetOptions& options) {
   std::vector<ImageRecord> images;
   std::vector<Annotation> annotations;
   for_each_object(file, 2, [&](const std::string& list, const json& object) {
-    if (list == "categories") dataset.categories.push_back({object.at("id"), object.value("name", id_of(object.at("id")))});
+    if (list == "categories")
+      dataset.categories.push_back({object.at("id"), object.value("name", id_of(object.at("id")))});
     if (list == "annotations") annotations.push_back(annotation_of(object));
     if (list == "images") {
-      images.push_back({id_of(object.at("id")), object.value("file_name", ""), object.value("width", 0.0), object.value("height", 0.0)});
+      images.push_back({id_of(object.at("id")), object.value("file_name", ""), object.value("width", 0.0),
+                        object.value("height", 0.0)});
     }
   });
-  require(!images.empty() && !dataset.categories.empty(), "{}: not a COCO data set: it lists no images or no categories", file.string());
+  require(!images.empty() && !dataset.categories.empty(),
+          "{}: not a COCO data set: it lists no images or no categories", file.string());
 
   // Equal scores are ranked by image id, so the order matters. A shorter number is a smaller one.
   std::ranges::sort(dataset.categories, {}, &Category::id);
-  std::ranges::sort(images, {}, [](const ImageRecord& image) { return std::pair(image.id.size(), std::string_view(image.id)); });
+  std::ranges::sort(images, {},
+                    [](const ImageRecord& image) { return std::pair(image.id.size(), std::string_view(image.id)); });
   Faults faults;
   const fs::path folder = options.needs_images && options.images.empty() ? image_folder(file, images) : options.images;
   for (const ImageRecord& image : images) {
@@ -146,7 +154,8 @@ Dataset read_coco(const fs::path& file, const DatasetOptions& options) {
     try {
       const size_t sample = index.sample(annotation.image);
       const ImageRecord& image = images[sample];
-      if (image.width > 0 && image.height > 0) check_inside(annotation.truth.box, image.width, image.height, place, faults);
+      if (image.width > 0 && image.height > 0)
+        check_inside(annotation.truth.box, image.width, image.height, place, faults);
       annotation.truth.category = index.category(annotation.category);
       dataset.samples[sample].truths.push_back(annotation.truth);
     } catch (const Error& error) {
@@ -165,7 +174,8 @@ Results read_results(const fs::path& file, const Dataset& dataset) {
     results[index.sample(id_of(object.at("image_id")))].push_back(
         {index.category(object.at("category_id")), bounds_of(object), object.at("score")});
   });
-  require(rest.is_array() && rest.empty(), "{}: results are a list of objects with image_id, category_id, bbox and score", file.string());
+  require(rest.is_array() && rest.empty(),
+          "{}: results are a list of objects with image_id, category_id, bbox and score", file.string());
   return results;
 }
 

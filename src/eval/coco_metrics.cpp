@@ -15,7 +15,8 @@ constexpr size_t kMostPredictions = 100;
 enum AreaRange : uint8_t { All, Small, Medium, Large };
 
 bool in_range(double area, size_t range) {
-  constexpr std::array<std::pair<double, double>, 4> kRanges{{{0, 1e10}, {0, 32 * 32}, {32 * 32, 96 * 96}, {96 * 96, 1e10}}};
+  constexpr std::array<std::pair<double, double>, 4> kRanges{
+      {{0, 1e10}, {0, 32 * 32}, {32 * 32, 96 * 96}, {96 * 96, 1e10}}};
   return area >= kRanges[range].first && area <= kRanges[range].second;
 }
 
@@ -55,7 +56,8 @@ void CocoMetrics::add(int category, std::span<const Truth> truths, std::span<con
   std::vector<double> overlaps(truths.size());
   for (size_t rank = 0; rank < std::min(predictions.size(), kMostPredictions); ++rank) {
     const Prediction& prediction = predictions[rank];
-    std::ranges::transform(truths, overlaps.begin(), [&](const Truth& truth) { return overlap(prediction.box, truth); });
+    std::ranges::transform(truths, overlaps.begin(),
+                           [&](const Truth& truth) { return overlap(prediction.box, truth); });
     Outcome outcome{prediction.score, rank};
     for (size_t bit = 0; bit < kAreas * kIous; ++bit) {
       const size_t range = bit / kIous;

@@ -25,7 +25,9 @@ struct Counts {
   }
 
  private:
-  static double share(int64_t part, int64_t rest) { return static_cast<double>(part) / static_cast<double>(part + rest); }
+  static double share(int64_t part, int64_t rest) {
+    return static_cast<double>(part) / static_cast<double>(part + rest);
+  }
 };
 
 /// How often each (true, predicted) pair of categories came up. One past the last category is the background.

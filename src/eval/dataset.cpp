@@ -76,7 +76,8 @@ std::vector<fs::path> images_below(const fs::path& folder) {
 }
 
 Dataset read_dataset(const fs::path& path, const DatasetOptions& options) {
-  if (!fs::is_directory(path)) return extension_of(path) == ".json" ? read_coco(path, options) : read_yolo(path, options);
+  if (!fs::is_directory(path))
+    return extension_of(path) == ".json" ? read_coco(path, options) : read_yolo(path, options);
   const std::vector<std::string> files = coco_files_in(path);
   require(files.size() <= 1, "{} holds several data sets; name one of {}", path.string(), join(files, ", "));
   return files.empty() ? read_yolo(path, options) : read_coco(files.front(), options);

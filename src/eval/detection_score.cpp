@@ -28,7 +28,9 @@ std::optional<size_t> closest(const Prediction& prediction, std::span<const Trut
 }
 
 bool in_crowd(const Prediction& prediction, std::span<const Truth> truths) {
-  const auto is_crowd = [&](size_t index) { return truths[index].crowd && truths[index].category == prediction.category; };
+  const auto is_crowd = [&](size_t index) {
+    return truths[index].crowd && truths[index].category == prediction.category;
+  };
   return closest(prediction, truths, is_crowd).has_value();
 }
 
@@ -73,7 +75,8 @@ std::pair<double, double> best_f1(const Ranking& ranking) {
 
 PrecisionCurve curve_of(const Ranking& ranking) {
   std::vector<bool> hits(ranking.entries.size());
-  std::transform(ranking.entries.begin(), ranking.entries.end(), hits.begin(), [](const auto& entry) { return entry.hit; });
+  std::transform(ranking.entries.begin(), ranking.entries.end(), hits.begin(),
+                 [](const auto& entry) { return entry.hit; });
   return {hits, ranking.truths};
 }
 
@@ -184,13 +187,17 @@ report::Document DetectionScore::summarise() {
   }
   std::ranges::stable_sort(together.entries, std::greater(), &Ranking::Entry::score);
 
-  report::Document document{.figures = {coco.figures.begin(), coco.figures.end()},
-                            .tables = {classes, confusion_table(confusion_, names_)},
-                            .plots = {precision_against_recall(rankings_, names_), quality_against_threshold(together)}};
+  report::Document document{
+      .figures = {coco.figures.begin(), coco.figures.end()},
+      .tables = {classes, confusion_table(confusion_, names_)},
+      .plots = {precision_against_recall(rankings_, names_), quality_against_threshold(together)}};
   const auto [f1, threshold] = best_f1(together);
-  document.figures.insert(document.figures.end(), {{"voc_ap50", mean_of_known(voc)}, {"best_f1", f1}, {"best_threshold", threshold}, {"threshold", threshold_}});
+  document.figures.insert(
+      document.figures.end(),
+      {{"voc_ap50", mean_of_known(voc)}, {"best_f1", f1}, {"best_threshold", threshold}, {"threshold", threshold_}});
   const std::vector<report::Cell> counts = counts_above(together, threshold_).cells();
-  for (size_t index = 0; index < counts.size(); ++index) document.figures.emplace_back(Counts::kColumns[index], counts[index]);
+  for (size_t index = 0; index < counts.size(); ++index)
+    document.figures.emplace_back(Counts::kColumns[index], counts[index]);
   document.figures.emplace_back("images", images_);
   return document;
 }

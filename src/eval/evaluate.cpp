@@ -1,6 +1,7 @@
 #include "eval/evaluate.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
@@ -61,7 +62,7 @@ report::Document score_detections(const Results& results, Dataset& dataset, doub
 }
 
 report::Document score_classifier(Classifier& classifier, const std::vector<std::string>& labels,
-                                  const std::filesystem::path& dataset, const OnProgress& progress) {
+                                  const std::filesystem::path& dataset, size_t limit, const OnProgress& progress) {
   ClassificationScore score(labels);
   const auto classify = [&](const ImageView& image, int truth, int64_t total) {
     std::vector<int> best;
@@ -73,12 +74,16 @@ report::Document score_classifier(Classifier& classifier, const std::vector<std:
   if (const std::filesystem::path file = IdxDataset::find(dataset); !file.empty()) {
     const IdxDataset images(file, labels.size());
     if (file != dataset) log::info("scoring on {}", file.string());
-    for (int64_t index = 0; index < images.size(); ++index) classify(images.image(index), images.label(index), images.size());
+    std::vector<int64_t> chosen(images.size());
+    std::iota(chosen.begin(), chosen.end(), 0);
+    thin_out(chosen, limit);
+    for (const int64_t index : chosen) classify(images.image(index), images.label(index), std::ssize(chosen));
     return score.summarise();
   }
 
   Dataset folders = read_class_folders(dataset);
   const std::vector<int> categories = match_categories(labels, folders);
+  thin_out(folders.samples, limit);
   for_each_image(folders, [&](size_t sample, const ImageView& image) {
     const auto truth = std::ranges::find(categories, folders.samples[sample].truths.front().category);
     classify(image, static_cast<int>(truth - categories.begin()), std::ssize(folders.samples));

@@ -32,7 +32,8 @@ fs::path resolve(std::string_view written, const fs::path& list) {
   std::string path(written);
   std::ranges::replace(path, '\\', '/');
   const fs::path beside = fs::absolute(list).parent_path();
-  for (const fs::path& root : {list.parent_path(), beside.parent_path(), beside.parent_path().parent_path(), fs::path()}) {
+  for (const fs::path& root :
+       {list.parent_path(), beside.parent_path(), beside.parent_path().parent_path(), fs::path()}) {
     if (fs::exists(root / path)) return (root / path).lexically_normal();
   }
   return {};
@@ -56,7 +57,8 @@ class LabelFiles {
     const fs::path folder = fs::absolute(image).lexically_normal().parent_path();
     for (const fs::path& place : {labels_folder_of(folder), folder}) {
       const std::map<fs::path, fs::path>& files = files_in(place);
-      if (const auto found = files.find(image.stem()); found != files.end()) return *claimed_.insert(found->second).first;
+      if (const auto found = files.find(image.stem()); found != files.end())
+        return *claimed_.insert(found->second).first;
     }
     return {};
   }
@@ -82,7 +84,8 @@ class LabelFiles {
     const auto [entry, is_new] = folders_.try_emplace(folder);
     if (is_new && fs::is_directory(folder)) {
       for (const fs::path& file : fs::directory_iterator(folder)) {
-        if (extension_of(file) == ".txt" && !file.filename().string().starts_with('.')) entry->second[file.stem()] = file;
+        if (extension_of(file) == ".txt" && !file.filename().string().starts_with('.'))
+          entry->second[file.stem()] = file;
       }
     }
     return entry->second;
@@ -94,13 +97,15 @@ class LabelFiles {
 
 Truth parse_label(std::string_view line, size_t classes) {
   const std::vector<std::string_view> words = split(line, " \t");
-  require(words.size() == 5, "expected `class cx cy w h` with spaces between, but the line has {} fields", words.size());
+  require(words.size() == 5, "expected `class cx cy w h` with spaces between, but the line has {} fields",
+          words.size());
   std::array<double, 5> numbers{};
   std::ranges::transform(words, numbers.begin(), parse_number);
   const auto [category, x, y, width, height] = numbers;
   require(category >= 0 && category < static_cast<double>(classes) && category == std::floor(category),
           "unknown class {}; the classes run from 0 to {}", words.front(), classes - 1);
-  require(std::max({x, y, width, height}) <= 2, "the box lies outside the image; its numbers are fractions, not pixels");
+  require(std::max({x, y, width, height}) <= 2,
+          "the box lies outside the image; its numbers are fractions, not pixels");
   return {static_cast<int>(category), {x - width / 2, y - height / 2, width, height}, width * height};
 }
 
@@ -168,12 +173,14 @@ Dataset read_yolo(const fs::path& path, const DatasetOptions& options) {
   LabelFiles labels;
   for (const fs::path& image : folder ? images_below(path) : read_list(files["valid"], faults)) {
     const fs::path file = labels.claim(image);
-    dataset.samples.push_back({id_of(image), image, file.empty() ? std::vector<Truth>() : read_labels(file, names.size(), faults)});
+    dataset.samples.push_back(
+        {id_of(image), image, file.empty() ? std::vector<Truth>() : read_labels(file, names.size(), faults)});
   }
   if (folder) labels.report_orphans(faults);
   faults.settle(path);
   require(!dataset.samples.empty(), "{}: no images", path.string());
-  require(labels.claimed() > 0, "{}: no labels; each image's .txt belongs beside it, or under labels/ if it is under images/", path.string());
+  require(labels.claimed() > 0,
+          "{}: no labels; each image's .txt belongs beside it, or under labels/ if it is under images/", path.string());
   if (const size_t bare = dataset.samples.size() - labels.claimed(); bare > 0) {
     log::info("{} of the images have no label file, and count as showing no objects", bare);
   }

@@ -26,8 +26,13 @@ struct Table {
   Form form = Form::Rows;
 };
 
-/// Curves in the unit square.
 struct Plot {
+  /// Points outside it are drawn on its edge.
+  struct Range {
+    double least = 0;
+    double most = 1;
+    bool logarithmic = false;  ///< Then both ends are above zero.
+  };
   struct Curve {
     std::string name;
     std::vector<std::pair<double, double>> points;
@@ -38,6 +43,8 @@ struct Plot {
   std::string x_axis;
   std::string y_axis;
   std::vector<Curve> curves;
+  Range x_range;
+  Range y_range;
 };
 
 struct Document {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "report/document.hpp"
@@ -9,7 +10,7 @@ namespace tercel::report {
 namespace {
 
 constexpr std::string_view kStyle = R"(
-:root { color-scheme: light dark; --c0: #2a6fdb; --c1: #d9730d; --c2: #1a9e6e; }
+:root { color-scheme: light dark; --c0: #2a6fdb; --c1: #d9730d; --c2: #1a9e6e; --c3: #c23b80; --c4: #8259d6; --c5: #9a8a12; }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.4rem; overflow-wrap: anywhere; }
 h2 { font-size: 1.1rem; margin-top: 2rem; }
@@ -92,32 +93,69 @@ std::string draw_matrix(const Table& table) {
   return svg + "</svg>";
 }
 
+/// How far along its range a value lies, from 0 to 1.
+double share_of(const Plot::Range& range, double value) {
+  const auto scaled = [&](double number) { return range.logarithmic ? std::log(number) : number; };
+  if (range.most <= range.least) return 0.5;
+  return (scaled(std::clamp(value, range.least, range.most)) - scaled(range.least)) /
+         (scaled(range.most) - scaled(range.least));
+}
+
+/// A handful of round numbers: multiples of 1, 2 or 5 times a power of ten, or such powers of ten.
+std::vector<double> ticks_of(const Plot::Range& range) {
+  constexpr double kMostSteps = 8;
+  const double least = range.logarithmic ? std::log10(range.least) : range.least;
+  const double most = range.logarithmic ? std::log10(range.most) : range.most;
+  if (!(most > least) || !std::isfinite(most - least)) return {range.least};
+  const double finest = std::max((most - least) / kMostSteps, range.logarithmic ? 1.0 : 0.0);
+  const double power = std::pow(10, std::floor(std::log10(finest)));
+  double step = 10 * power;
+  for (const double factor : {5, 2, 1}) step = factor * power >= finest ? factor * power : step;
+
+  std::vector<double> ticks;
+  const double first = std::ceil(least / step - 1e-9);
+  for (int index = 0; index <= kMostSteps && first + index <= most / step + 1e-9; ++index) {
+    ticks.push_back(range.logarithmic ? std::pow(10, (first + index) * step) : (first + index) * step);
+  }
+  return ticks;
+}
+
 std::string draw_plot(const Plot& plot) {
-  const auto x = [](double value) { return 50 + 450 * value; };
-  const auto y = [](double value) { return 330 - 300 * value; };
+  const auto x = [](double share) { return 60 + 440 * share; };
+  const auto y = [](double share) { return 330 - 300 * share; };
   const auto label = [](double left, double top, std::string_view attributes, const std::string& html) {
     return fmt::format("<text x={:.0f} y={:.0f} {}>{}</text>", left, top, attributes, html);
   };
   std::string svg = R"(<svg role=img viewBox="0 0 520 375">)";
-  for (const double tick : {0.0, 0.2, 0.4, 0.6, 0.8, 1.0}) {
-    svg += fmt::format("<line x1={0} x2={0} y1={1} y2={2} /><line x1={3} x2={4} y1={5} y2={5} />", x(tick), y(0), y(1),
-                       x(0), x(1), y(tick));
-    svg += label(x(tick), y(0) + 16, "text-anchor=middle", fmt::format("{}", tick));
-    svg += label(x(0) - 6, y(tick) + 4, "text-anchor=end", fmt::format("{}", tick));
+  for (const double tick : ticks_of(plot.x_range)) {
+    const double at = x(share_of(plot.x_range, tick));
+    svg += fmt::format("<line x1={0:.0f} x2={0:.0f} y1={1} y2={2} />", at, y(0), y(1));
+    svg += label(at, y(0) + 16, "text-anchor=middle", fmt::format("{:g}", tick));
+  }
+  for (const double tick : ticks_of(plot.y_range)) {
+    const double at = y(share_of(plot.y_range, tick));
+    svg += fmt::format("<line y1={0:.0f} y2={0:.0f} x1={1} x2={2} />", at, x(0), x(1));
+    svg += label(x(0) - 6, at + 4, "text-anchor=end", fmt::format("{:g}", tick));
   }
   svg += label(x(0.5), y(0) + 36, "text-anchor=middle", escaped(plot.x_axis));
   svg += label(-y(0.5), 12, "text-anchor=middle transform=rotate(-90)", escaped(plot.y_axis));
 
+  constexpr int kColours = 6;
   int named = 0;
+  double legend = x(0);
   for (const Plot::Curve& curve : plot.curves) {
     std::string look = "class=background";
     if (!curve.background) {
-      look = fmt::format("style=stroke:var(--c{})", named % 3);
-      svg += label(x(0) + 110 * named, 18, fmt::format("style=fill:var(--c{})", named % 3), escaped(curve.name));
+      look = fmt::format("style=stroke:var(--c{})", named % kColours);
+      svg += label(legend, 18, fmt::format("style=fill:var(--c{})", named % kColours), escaped(curve.name));
       ++named;
+      legend += 7.0 * static_cast<double>(curve.name.size() + 2);
     }
     svg += fmt::format("\n<polyline {} points=\"", look);
-    for (const auto& [across, up] : curve.points) svg += fmt::format("{:.1f},{:.1f} ", x(across), y(up));
+    for (const auto& [across, up] : curve.points) {
+      if (std::isnan(up)) continue;
+      svg += fmt::format("{:.1f},{:.1f} ", x(share_of(plot.x_range, across)), y(share_of(plot.y_range, up)));
+    }
     svg += fmt::format("\"><title>{}</title></polyline>", escaped(curve.name));
   }
   return svg + "</svg>";

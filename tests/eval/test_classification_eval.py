@@ -29,6 +29,7 @@ def test_idx(tercel, tmp_path):
     images.write_bytes(np.array([2051, 4, 1, 2], ">u4").tobytes() + bytes([9, 0, 0, 9, 0, 9, 9, 0]))
     (tmp_path / "test-labels-idx1-ubyte").write_bytes(np.array([2049, 4], ">u4").tobytes() + bytes([0, 1, 1, 1]))
     assert tercel.json("eval", model, images)[0]["accuracy"] == 0.75
+    assert tercel.json("eval", model, images, "--limit", 2)[0]["accuracy"] == 1
     images.write_bytes(images.read_bytes()[:-1])
     assert "truncated" in tercel.error("eval", model, images)
 

@@ -5,11 +5,11 @@
 #include <atomic>
 #include <thread>
 
-#include "tasks/allocations.hpp"
 #include "backends/suite.hpp"
 #include "base/numbers.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/model_builder.hpp"
+#include "tasks/allocations.hpp"
 #include "tasks/detector_recipe.hpp"
 #include "tercel/tercel.hpp"
 
