@@ -252,6 +252,7 @@ TEST_P(EveryBackend, DetectsBoxes) {
       const int64_t count = *outputs[1].data<int32_t>();
       return std::vector{gather_elements(outputs[0], Strided::row_major({count, outputs[0].shape()[1]}))};
     };
+    if (seed==24) { auto r=found(evaluate(s.graph, s.inputs, frame))[0]; int n=r.shape()[0]; const float*p=r.data<float>(); printf("n %d\n",n); for(int i=1;i<n;i++) if(p[7*i-3]-p[7*i+4]<3e-7*p[7*i+4]) printf("%d %.9g %.9g\n",i,p[7*i-3],p[7*i+4]); }
     Runner runner(engine_for(s).state().network());
     ASSERT_LE(worst_error(found(runner.run(s.inputs, frame)), found(evaluate(s.graph, s.inputs, frame))), 1e-5)
         << "seed " << seed;

@@ -43,14 +43,10 @@ TERCEL_INLINE float load(const void* data, bool half, int offset) {
 
 TERCEL_INLINE bool overflows_half(float value) { return (fabsf(value) >= 65520.0F) & (fabsf(value) < INFINITY); }
 
-TERCEL_INLINE __half to_half(float value, uint8_t* overflow) {
-  if (overflows_half(value)) *overflow = 1;
-  return __float2half_rn(value);
-}
-
 TERCEL_INLINE void store(void* data, bool half, int offset, float value, uint8_t* overflow) {
   if (half) {
-    static_cast<__half*>(data)[offset] = to_half(value, overflow);
+    static_cast<__half*>(data)[offset] = value;
+    if (overflows_half(value)) *overflow = 1;
   } else {
     static_cast<float*>(data)[offset] = value;
   }

@@ -67,8 +67,8 @@ std::string to_string(const ConvVariant& variant) {
   std::string text = family_of(variant).name;
   if (variant.tile_pixels > 0) text += fmt::format(" {}x{}", variant.tile_pixels, variant.tile_channels);
   if (variant.kernel == ConvVariant::Kernel::Wgmma) {
-    text += fmt::format(" k{}{} split{} occ{}", variant.chunk, variant.patch ? " patch" : "", variant.split,
-                        variant.occupancy);
+    text += fmt::format(" k{}{} split{} {}K", variant.chunk, variant.patch ? " patch" : "", variant.split,
+                        variant.shared_kib);
   }
   return text;
 }

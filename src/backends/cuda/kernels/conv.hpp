@@ -63,10 +63,10 @@ struct ConvVariant {
   int chunk = 0;       ///< Input channels in a stage of the pipeline.
   bool patch = false;  ///< A stage holds a tile with its halo and serves all nine taps.
   int split = 1;       ///< Blocks that share one tile's sum.
-  int occupancy = 1;   ///< Blocks that a multiprocessor's shared memory is divided between.
+  int shared_kib = 0;  ///< The shared memory that a block may take, which also says how many fit a multiprocessor.
 };
 
-/// Such as "wgmma 128x64 k32 patch split2 occ2".
+/// Such as "wgmma 128x64 k32 patch split2 128K".
 std::string to_string(const ConvVariant& variant);
 
 struct RatedVariant {

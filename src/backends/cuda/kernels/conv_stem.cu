@@ -26,7 +26,8 @@ struct StemArguments {
 
 /// A block stages the input under its tile as [row][column][4] halves. Each warp then takes rows of the tile in turn.
 /// The order of a sum's terms is free, so lane l supplies tap l % 4 of a step, with its four channels in one load.
-__global__ void __launch_bounds__(32 * kWarps) stem(const __grid_constant__ StemArguments a) {
+template <typename Element>
+__global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ StemArguments a) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ uint2 patch[];
   const Convolution& conv = a.conv;
@@ -34,40 +35,48 @@ __global__ void __launch_bounds__(32 * kWarps) stem(const __grid_constant__ Stem
   int image = blockIdx.x;
   const int left = a.tiles_x.peel(image) * kTileWidth;
   const int top = a.tiles_y.peel(image) * a.tile_height;
+  const Pixel corner = tap_source(conv.rows, conv.columns, {image, top, left}, 0, 0);
   const int channel = blockIdx.y * kFragmentChannels + lane_channel();
   const int steps = ceil_div(conv.taps(), kStepTaps);
   const Run bias = load_floats(conv.epilogue.bias + channel);
 
   constexpr int kStepWords = kFragmentChannels * kRowBytes / sizeof(uint2);
   uint2* weights = patch + a.patch_size;
-  for (int i = threadIdx.x; i < steps * kStepWords; i += blockDim.x) {
+#pragma unroll 8
+  for (int i = threadIdx.x; i < steps * kStepWords; i += 32 * kWarps) {
     weights[i] = static_cast<const uint2*>(conv.weights)[blockIdx.y * steps * kStepWords + i];
   }
   await_predecessors(a);
 
   constexpr int kInFlight = 4;
-  for (int first = threadIdx.x; first < a.patch_size; first += kInFlight * blockDim.x) {
-    float values[kInFlight][kInputs];
+  bool overflowed = false;
+  for (int first = threadIdx.x; first < a.patch_size; first += kInFlight * 32 * kWarps) {
+    Element values[kInFlight][kInputs] = {};
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      int y = first + i * blockDim.x;
+      int y = first + i * 32 * kWarps;
+      const bool in_patch = y < a.patch_size;
       const int x = a.patch_width.peel(y);
-      const Pixel source{image, top * conv.rows.stride - conv.rows.pad + y,
-                         left * conv.columns.stride - conv.columns.pad + x};
+      const Pixel source{image, corner.y + y, corner.x + x};
+      const Element* pixel = static_cast<const Element*>(input.data) + offset_of(input, source, 0);
+      const int channels = in_patch && contains(input, source) ? input.channels : 0;
 #pragma unroll
       for (int c = 0; c < kInputs; ++c) {
-        const bool present = contains(input, source) && c < input.channels;
-        values[i][c] = present ? load(input.data, input.half, offset_of(input, source, c)) : 0;
+        if (c < channels) values[i][c] = pixel[c * input.channel_stride];
       }
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       alignas(uint2) __half halves[kInputs];
 #pragma unroll
-      for (int c = 0; c < kInputs; ++c) halves[c] = to_half(values[i][c], conv.epilogue.destinations[0].image.overflow);
-      if (first + i * blockDim.x < a.patch_size) patch[first + i * blockDim.x] = reinterpret_cast<uint2&>(halves);
+      for (int c = 0; c < kInputs; ++c) {
+        halves[c] = values[i][c];
+        if constexpr (sizeof(Element) == 4) overflowed |= overflows_half(values[i][c]);
+      }
+      if (first + i * 32 * kWarps < a.patch_size) patch[first + i * 32 * kWarps] = reinterpret_cast<uint2&>(halves);
     }
   }
+  if (overflowed) *conv.epilogue.destinations[0].image.overflow = 1;
   __syncthreads();
 
   const uint2* lane_weights = weights + swizzle(lane_number() * sizeof(uint2), kRowBytes) / sizeof(uint2);
@@ -76,6 +85,7 @@ __global__ void __launch_bounds__(32 * kWarps) stem(const __grid_constant__ Stem
     Fragment fragments[kTileWidth / kFragmentPixels];
 #pragma unroll
     for (Fragment& fragment : fragments) fragment.fill(bias);
+#pragma unroll 3
     for (int step = 0; step < steps; ++step) {
       int row = min(step * kStepTaps + lane_number() % kStepTaps, conv.taps() - 1);  // Spare taps have zero weights.
       const int column = a.window_width.peel(row);
@@ -144,7 +154,7 @@ Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabil
                                 Divisor(conv.columns.size),
                                 Divisor(ceil_div(conv.width, kTileWidth)),
                                 Divisor(ceil_div(conv.height, tile_height))};
-  return make_launch(stem, arguments, grid_of(conv, tile_height), dim3(32 * kWarps),
+  return make_launch(conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height), dim3(32 * kWarps),
                      shared_bytes(conv.rows, conv.columns, tile_height));
 }
 

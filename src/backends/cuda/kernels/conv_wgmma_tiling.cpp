@@ -17,6 +17,10 @@ constexpr int kMaxBoxSide = 256;
 constexpr int kMaxBoxStride = 8;
 constexpr int kReservedSharedBytes = 1024;  // What the system takes for each block.
 
+/// For four, three, two and one block on a multiprocessor. A lone block may leave room for the layers next to it.
+constexpr std::array kSharedKib{56, 75, 113, 128, 168, 227};
+constexpr int kMostBlocks = 4;
+
 struct Geometry {
   WgmmaTiling tiling;
   int box_width;  ///< In input pixels, those that the stride skips included.
@@ -63,6 +67,10 @@ int blocks_by_registers(const ConvVariant& variant, int threads) {
   return 4 * (512 / wgmma_registers(variant.tile_channels)) / (threads / 32);
 }
 
+int blocks_by_memory(int shared_bytes, const Capabilities& device) {
+  return (device.shared_bytes + kReservedSharedBytes) / (shared_bytes + kReservedSharedBytes);
+}
+
 std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& variant, const Capabilities& device) {
   Geometry geometry{};
   if (!choose_rectangle(conv, variant, geometry)) return {};
@@ -81,13 +89,13 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
   if (variant.split > tiling.steps) return {};
 
   const int channel_tiles = ceil_div(conv.channels, variant.tile_channels);
-  const int slots =
-      device.multiprocessors * std::min(variant.occupancy, blocks_by_registers(variant, geometry.threads));
+  const int budget = variant.shared_kib * 1024;
+  const int occupancy = std::min(blocks_by_memory(budget, device), blocks_by_registers(variant, geometry.threads));
+  const int slots = device.multiprocessors * occupancy;
   const int tiles_per_block = ceil_div(tiling.tiles, std::max(1, slots / (channel_tiles * variant.split)));
   if (channel_tiles > 65535 || (variant.split > 1 && tiles_per_block > 1)) return {};
   geometry.grid = dim3(variant.split, channel_tiles, ceil_div(tiling.tiles, tiles_per_block));
 
-  const int budget = (device.shared_bytes + kReservedSharedBytes) / variant.occupancy - kReservedSharedBytes;
   const int room = budget - kBarrierBytes;
   const int steps = ceil_div(tiling.steps, variant.split);
   const int stage_bytes = tiling.input_stage_bytes + tiling.weight_stage_bytes;
@@ -108,7 +116,13 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
   geometry.shared_bytes =
       kBarrierBytes +
       std::max({ring_bytes, inbox_bytes, (tiling.stages - 1) * tiling.input_stage_bytes + rows_read * row_bytes});
-  if (geometry.shared_bytes > budget) return {};
+  if (geometry.shared_bytes > budget || occupancy == 0) return {};
+
+  // Blocks that start early go wherever the layer before has left room, and would pile up there while other
+  // multiprocessors stay idle. Asking for more memory than they need keeps them apart.
+  if (occupancy < std::min(kMostBlocks, blocks_by_registers(variant, geometry.threads))) {
+    geometry.shared_bytes = std::max(geometry.shared_bytes, round_up(device.shared_bytes / (occupancy + 1), 1024));
+  }
   return geometry;
 }
 
@@ -130,7 +144,9 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   const int blocks = geometry.grid.x * geometry.grid.y * geometry.grid.z;
   // Large clusters leave over some multiprocessors of each group.
   const int usable = variant.split > 2 ? device.multiprocessors * 10 / 11 : device.multiprocessors;
-  const int neighbours = ceil_div(blocks, usable);
+  const int even_share = ceil_div(blocks, usable);
+  const int room = std::min(blocks_by_memory(geometry.shared_bytes, device), blocks_by_registers(variant, geometry.threads));
+  const float neighbours = even_share + (room > even_share && 2 * blocks > usable ? 0.6F : 0);
   const float turns = ceil_div(tiling.tiles, geometry.grid.z);
   const float steps = ceil_div(tiling.steps, variant.split) * turns;
 
@@ -156,10 +172,9 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   const float sent = neighbours * results * sizeof(float) * (variant.split - 1) / variant.split;
   const float exchanging = variant.split > 1 ? kExchange + sent / kExchangedBytesPerCycle : 0;
 
-  // A layer that takes over half of a multiprocessor cannot start beside the one before it.
-  const bool crowds =
-      2 * neighbours * (geometry.shared_bytes + kReservedSharedBytes) > device.shared_bytes + kReservedSharedBytes ||
-      2 * neighbours > blocks_by_registers(variant, geometry.threads);
+  // A layer that takes most of a multiprocessor cannot start beside the one before it.
+  const bool crowds = even_share * geometry.shared_bytes > 0.75F * device.shared_bytes ||
+                      even_share * geometry.threads * wgmma_registers(variant.tile_channels) > 0.7F * 65536;
   return (kLaunch + (crowds ? kLateStart : 0) + summing + exchanging + finishing - hidden) / kCyclesPerMicrosecond;
 }
 
@@ -176,7 +191,8 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       variant.split = split;
       std::optional<Geometry> last;
-      for (variant.occupancy = 4; variant.occupancy >= 1; --variant.occupancy) {
+      for (const int kib : kSharedKib) {
+        variant.shared_kib = kib;
         const std::optional<Geometry> geometry = lay_out(conv, variant, device);
         if (!geometry || (last && last->shared_bytes == geometry->shared_bytes && last->grid.z == geometry->grid.z)) {
           continue;
