@@ -13,7 +13,7 @@ namespace tercel {
 
 struct BuildOptions {
   std::string device = "cpu";  ///< "cpu", "cuda" or "reference".
-  std::string precision;       ///< "fp32" or "half"; empty for the device's default.
+  std::string precision;       ///< "fp32", "half" or an emulated float such as "e5m2"; empty for the device's default.
   int threads = 0;             ///< CPU threads of each context; 0 for all that the process may use.
   bool tune = false;           ///< Choose kernels by timing them, not by the cost model.
 

@@ -1,7 +1,7 @@
 tercel_library(
   engine
   SOURCES control_flow.cpp devices.cpp engine.cpp program.cpp runner.cpp
-  PUBLIC tercel_passes tercel_runtime tercel_standard
+  PUBLIC tercel_emulate tercel_passes tercel_runtime tercel_standard
   PRIVATE tercel_cpu tercel_formats tercel_reference)
 if(TARGET tercel_cuda)
   target_link_libraries(tercel_engine PRIVATE tercel_cuda)

@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "base/fail.hpp"
+#include "emulate/emulation.hpp"
 
 #ifdef TERCEL_HAS_CUDA
 #include "backends/cuda/cuda_backend.hpp"
@@ -14,7 +15,8 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 Precision precision_named(const std::string& name) {
-  require(name.empty() || name == "fp32" || name == "half", "there is no precision \"{}\"; choose fp32 or half", name);
+  require(name.empty() || name == "fp32" || name == "half" || is_emulated(name),
+          "there is no precision \"{}\"; choose fp32, half, or an emulated float such as e5m2", name);
   return name == "half" ? Precision::Half : Precision::Fp32;
 }
 
@@ -34,7 +36,7 @@ Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHi
   BackendOptions settings{precision_named(options.precision), options.threads, options.tune, hints};
   Backends backends;
   if (options.device == "reference") {
-    require(settings.precision == Precision::Fp32, "the reference device has only the precision fp32");
+    require(settings.precision == Precision::Fp32, "the reference device has no half precision");
   } else {
     if (options.device == "cuda") {
       backends.push_back(open_cuda(settings));

@@ -56,8 +56,8 @@ Engine::State::State(Model model, const BuildOptions& options) : hints_(std::mak
     if (key.starts_with(kHintPrefix)) hints_->set(key.substr(kHintPrefix.size()), value);
   }
   model_ = std::make_shared<const Model>(std::move(model));
-  backends_ = open_device(options, hints_);
-  network_ = std::make_shared<Program>(std::shared_ptr<const Model::Body>(model_, &model_->body), backends_);
+  target_ = {open_device(options, hints_), Emulation::requested(options.precision, *model_)};
+  network_ = std::make_shared<Program>(std::shared_ptr<const Model::Body>(model_, &model_->body), target_);
 }
 
 Model Engine::State::model_to_save() const {
@@ -69,7 +69,7 @@ Model Engine::State::model_to_save() const {
 std::shared_ptr<const Program> Engine::State::task(const std::string& key, const std::function<Model::Body()>& wrap) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const Program>& program = tasks_[key];
-  if (!program) program = std::make_shared<Program>(std::make_shared<const Model::Body>(wrap()), backends_);
+  if (!program) program = std::make_shared<Program>(std::make_shared<const Model::Body>(wrap()), target_);
   return program;
 }
 

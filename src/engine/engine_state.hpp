@@ -35,7 +35,7 @@ class Engine::State {
  private:
   std::shared_ptr<const Model> model_;
   std::shared_ptr<TuningHints> hints_;
-  Backends backends_;
+  Target target_;
   std::shared_ptr<const Program> network_;
   std::mutex mutex_;
   std::vector<Runner> idle_runners_;

@@ -35,7 +35,7 @@ void prepare_host_node(CompiledSegment& compiled, const Program& program) {
   for (const auto& [name, attribute] : node.attributes) {
     if (const auto* body = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) {
       compiled.subprograms[name] =
-          std::make_shared<Program>(close_over(**body, program.body(), compiled.stop), program.backends());
+          std::make_shared<Program>(close_over(**body, program.body(), compiled.stop), program.target());
     }
   }
   ++compiled.resume.node;
@@ -57,8 +57,10 @@ std::shared_ptr<const CompiledSegment> compile(const Program& program, const Pos
     for (const size_t index : segment.deciding) compiled->deciding.emplace_back(index, live[index].clone());
     compiled->end = segment.end;
     compiled->resume = compiled->stop = std::move(segment.next);
-    if (program.backends().size() > 1) compiled->passes = simplify(segment.graph);
-    backends = backends_for(segment.graph, start, program.backends());
+    const Target& target = program.target();
+    if (target.simplifies()) compiled->passes = simplify(segment.graph);
+    if (target.emulation) emulate(segment.graph, *target.emulation);
+    backends = backends_for(segment.graph, start, target.backends);
     partitioning = partition(segment.graph, backends);
   }
   for (Partitioning::Part& part : partitioning.parts) {
@@ -90,8 +92,8 @@ std::shared_ptr<const CompiledSegment> SegmentCache::get(const Program& program,
                        [&] { return compile(program, start, live); });
 }
 
-Program::Program(std::shared_ptr<const Model::Body> body, Backends backends)
-    : body_(std::move(body)), backends_(std::move(backends)), segments_(std::make_unique<SegmentCache>()) {
+Program::Program(std::shared_ptr<const Model::Body> body, Target target)
+    : body_(std::move(body)), target_(std::move(target)), segments_(std::make_unique<SegmentCache>()) {
   check_operators(*body_);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "emulate/emulation.hpp"
 #include "model/model.hpp"
 #include "passes/simplify.hpp"
 #include "runtime/partition.hpp"
@@ -23,24 +24,32 @@ struct Report {
   std::vector<std::string> host_nodes;  ///< Control flow and data-dependent shapes, which run between plans.
 };
 
+/// What a program is compiled for.
+struct Target {
+  Backends backends;
+  std::optional<Emulation> emulation;
+
+  /// The reference device is the oracle for the passes too. Emulation rounds folded weights, so it always needs them.
+  [[nodiscard]] bool simplifies() const { return backends.size() > 1 || emulation; }
+};
+
 class SegmentCache;
 
 /// A model on a device. It compiles plans for the shapes that it is given, and keeps them for all its runners.
 class Program {
  public:
-  /// Throws if the model has operators that Tercel lacks, naming them all. On the reference device alone, which is the
-  /// oracle, the graph is not simplified.
-  Program(std::shared_ptr<const Model::Body> body, Backends backends);
+  /// Throws if the model has operators that Tercel lacks, naming them all.
+  Program(std::shared_ptr<const Model::Body> body, Target target);
   ~Program();
 
   [[nodiscard]] const Model::Body& body() const { return *body_; }
-  [[nodiscard]] const Backends& backends() const { return backends_; }
+  [[nodiscard]] const Target& target() const { return target_; }
   /// Those that start at the body's first node.
   [[nodiscard]] SegmentCache& segments() const { return *segments_; }
 
  private:
   std::shared_ptr<const Model::Body> body_;
-  Backends backends_;
+  Target target_;
   std::unique_ptr<SegmentCache> segments_;
 };
 

@@ -1,1 +1,1 @@
-tercel_library(model SOURCES model.cpp PUBLIC tercel_base)
+tercel_library(model SOURCES model.cpp settings.cpp PUBLIC tercel_base)

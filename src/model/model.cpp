@@ -23,17 +23,26 @@ std::optional<DataType> from_onnx_type(int64_t code) {
 
 int64_t to_onnx_type(DataType type) { return kOnnxTypes.at(static_cast<size_t>(type)); }
 
+const std::string& name_of(const Model::Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+}
+
+std::vector<const Model::Body*> subgraphs_of(const Model::Node& node) {
+  std::vector<const Model::Body*> bodies;
+  for (const auto& [key, attribute] : node.attributes) {
+    if (const auto* body = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) bodies.push_back(body->get());
+  }
+  return bodies;
+}
+
 std::string describe(const Model::Node& node) {
-  const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
-  return node.type.empty() ? name : fmt::format("node {} ({})", name, node.type);
+  return node.type.empty() ? name_of(node) : fmt::format("node {} ({})", name_of(node), node.type);
 }
 
 std::vector<std::string> names_read_by(const Model::Node& node) {
   std::set<std::string> names(node.inputs.begin(), node.inputs.end());
-  for (const auto& [key, attribute] : node.attributes) {
-    if (const auto* body = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) {
-      for (std::string& name : names_captured_by(**body)) names.insert(std::move(name));
-    }
+  for (const Model::Body* body : subgraphs_of(node)) {
+    for (std::string& name : names_captured_by(*body)) names.insert(std::move(name));
   }
   names.erase("");
   return {names.begin(), names.end()};

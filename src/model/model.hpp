@@ -50,6 +50,10 @@ struct Model {
 std::optional<DataType> from_onnx_type(int64_t code);
 int64_t to_onnx_type(DataType type);
 
+/// What people call a node: its name, or else its first output's.
+const std::string& name_of(const Model::Node& node);
+std::vector<const Model::Body*> subgraphs_of(const Model::Node& node);
+
 /// "node conv1 (Conv)", for messages.
 std::string describe(const Model::Node& node);
 

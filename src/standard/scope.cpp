@@ -62,7 +62,7 @@ void Scope::expand(const Model::Node& node) {
     require(graph_.node_count() <= limits::kNodes, "the model unrolls to more than {} nodes", limits::kNodes);
     Values inputs;
     for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? nullptr : find(name));
-    graph_.set_name(node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name);
+    graph_.set_name(name_of(node));
     const Values results = expand_call(Call(node, graph_, inputs), inputs);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;

@@ -116,10 +116,7 @@ void find_unsupported(const Model::Body& body, std::map<std::string, int>& count
               "the model uses ONNX opset {}, and Tercel reads {} to {}; convert it with onnx.version_converter",
               node.opset, kOldestOpset, kNewestOpset);
     }
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* inner = std::get_if<std::shared_ptr<const Model::Body>>(&attribute))
-        find_unsupported(**inner, counts);
-    }
+    for (const Model::Body* inner : subgraphs_of(node)) find_unsupported(*inner, counts);
   }
 }
 

@@ -7,11 +7,11 @@
 #include "base/log.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/model_builder.hpp"
+#include "model/settings.hpp"
 #include "tasks/ancestry.hpp"
 #include "tasks/classifier_recipe.hpp"
 #include "tasks/family.hpp"
 #include "tasks/labels.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel {
 namespace tasks {

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.hpp"
+#include "model/settings.hpp"
 #include "tasks/heads.hpp"
 #include "tasks/labels.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

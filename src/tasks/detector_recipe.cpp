@@ -2,8 +2,8 @@
 
 #include "base/fail.hpp"
 #include "engine/engine_state.hpp"
+#include "model/settings.hpp"
 #include "tasks/heads.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

@@ -5,9 +5,9 @@
 #include "base/fail.hpp"
 #include "base/numbers.hpp"
 #include "base/text.hpp"
+#include "model/settings.hpp"
 #include "tasks/heads.hpp"
 #include "tasks/labels.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

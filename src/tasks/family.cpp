@@ -5,9 +5,9 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "model/settings.hpp"
 #include "tasks/ancestry.hpp"
 #include "tasks/image_input.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/log.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/model_builder.hpp"
+#include "model/settings.hpp"
 #include "ops/image_to_tensor.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "tasks/settings.hpp"
+#include "model/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "model/settings.hpp"
 #include "tasks/heads.hpp"
 #include "tasks/labels.hpp"
-#include "tasks/settings.hpp"
 
 namespace tercel::tasks {
 namespace {

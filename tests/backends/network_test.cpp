@@ -23,9 +23,9 @@ TEST_P(EveryBackend, RandomNetworksUnderAnyPlacement) {
     add_random_network(sketch, static_cast<int>(sketch.between(1, 24)));
     std::shared_ptr<const Program> program = engine_for(sketch).state().network();
     if (seed % 3 == 0) {
-      Backends backends = program->backends();
+      Backends backends = program->target().backends;
       backends.front() = std::make_shared<Choosy>(backends.front());
-      program = std::make_shared<Program>(std::make_shared<Model::Body>(program->body()), backends);
+      program = std::make_shared<Program>(std::make_shared<Model::Body>(program->body()), Target{backends});
     }
     Runner runner(program);
     // The first run leaves other numbers all over the arena.

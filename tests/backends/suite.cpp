@@ -1,13 +1,11 @@
 #include "backends/suite.hpp"
 
 #include <cstdlib>
-#include <filesystem>
 
 namespace tercel::test {
 
 void EveryBackend::SetUp() {
-  if (options().device == "cuda" && !std::filesystem::exists("/dev/nvidiactl"))
-    GTEST_SKIP() << "this machine has no NVIDIA GPU";
+  if (!is_present(options().device)) GTEST_SKIP() << "this machine has no NVIDIA GPU";
 }
 
 unsigned EveryBackend::seeds(int count) {
@@ -26,8 +24,8 @@ void EveryBackend::check(int count, const std::function<std::vector<Expr>(Sketch
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryBackend,
-                         testing::Values(Target{"cpu", "fp32"}, Target{"cpu", "half"}, Target{"cuda", "fp32"},
-                                         Target{"cuda", "half"}),
+                         testing::Values(Device{"cpu", "fp32"}, Device{"cpu", "half"}, Device{"cuda", "fp32"},
+                                         Device{"cuda", "half"}),
                          testing::PrintToStringParamName());
 
 }  // namespace tercel::test

@@ -9,15 +9,15 @@
 
 namespace tercel::test {
 
-struct Target {
+struct Device {
   const char* device;
   const char* precision;
 };
 
-inline void PrintTo(const Target& target, std::ostream* stream) { *stream << target.device << '_' << target.precision; }
+inline void PrintTo(const Device& target, std::ostream* stream) { *stream << target.device << '_' << target.precision; }
 
 /// One suite holds every device and precision to the plain evaluation of the unoptimised graph.
-class EveryBackend : public testing::TestWithParam<Target> {
+class EveryBackend : public testing::TestWithParam<Device> {
  protected:
   void SetUp() override;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "base/numbers.hpp"
 #include "ops/conv.hpp"
@@ -48,29 +49,6 @@ WindowAxis Sketch::window_axis(int64_t size) {
   return axis;
 }
 
-Model as_model(const Graph& graph) {
-  Model model;
-  const auto names = [&](const Values& values) {
-    std::vector<std::string> result;
-    for (const Value* value : values) {
-      result.push_back(std::to_string(value->id));
-      if (value->constant) model.body.constants[result.back()] = *value->constant;
-    }
-    return result;
-  };
-  const auto infos = [&](const Values& values) {
-    std::vector<TensorInfo> result;
-    for (const Value* value : values) result.push_back({names({value}).front(), value->type, value->shape});
-    return result;
-  };
-  model.body.inputs = infos(graph.inputs());
-  model.body.outputs = infos(graph.outputs());
-  for (const Node* node : graph.nodes()) {
-    model.body.nodes.push_back({.inputs = names(node->inputs), .outputs = names(node->outputs), .primitive = node->op});
-  }
-  return model;
-}
-
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const Frame& frame) {
   std::vector<Tensor> known(graph.value_count());
   const auto tensors = [&](const Values& values) {
@@ -103,6 +81,8 @@ double worst_error(std::span<const Tensor> actual, std::span<const Tensor> expec
   }
   return worst;
 }
+
+bool is_present(std::string_view device) { return device != "cuda" || std::filesystem::exists("/dev/nvidiactl"); }
 
 std::string operators_of(const Graph& graph) {
   std::string names;

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "model/model.hpp"
 #include "ops/expr.hpp"
 #include "ops/window.hpp"
+#include "standard/as_model.hpp"
 
 namespace tercel::test {
 
@@ -51,14 +51,14 @@ class Sketch {
 /// Odd sizes, shared consumers, views and joins, from `nodes` random steps.
 void add_random_network(Sketch& sketch, int nodes);
 
-/// A model whose nodes are the graph's primitives.
-Model as_model(const Graph& graph);
-
 /// The graph's outputs by plain evaluation.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const Frame& frame = {});
 
 /// The relative L2 error of the worst tensor; infinite where a type or shape differs or a NaN is out of place.
 double worst_error(std::span<const Tensor> actual, std::span<const Tensor> expected);
+
+/// A machine with an NVIDIA driver has to pass on "cuda".
+bool is_present(std::string_view device);
 
 /// The operators' names in order, with spaces between.
 std::string operators_of(const Graph& graph);

@@ -24,6 +24,7 @@ tercel_library(cuda
     kernels/conv.cpp kernels/conv_direct.cu kernels/conv_mma.cu kernels/conv_pack.cu kernels/conv_stem.cu
     kernels/conv_wgmma.cu kernels/conv_wgmma_tiling.cpp kernels/correlation.cu kernels/detection.cu
     kernels/elementwise.cu kernels/images.cu kernels/matmul.cu kernels/probe.cu kernels/rows.cu
+    bind_rounded.cpp kernels/rounded.cu
   PUBLIC tercel_runtime
   PRIVATE CUDA::cudart_static)
 set_target_properties(tercel_cuda PROPERTIES

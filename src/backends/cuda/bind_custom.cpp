@@ -24,12 +24,10 @@ Recipe bind_custom(Step& step, const Binder& /*binder*/) {
   };
 }
 
-OperandLayouts dense(const Node& /*node*/, const Target& /*target*/) { return {{Layout::RowMajor}, Layout::RowMajor}; }
-
 }  // namespace
 
 std::span<const Binding> custom_bindings() {
-  static const std::array bindings{Binding{.matches = is<Custom>, .bind = bind_custom, .layouts = dense}};
+  static const std::array bindings{Binding{.matches = is<Custom>, .bind = bind_custom, .layouts = all_row_major}};
   return bindings;
 }
 

@@ -64,6 +64,10 @@ inline OperandLayouts row_major_outputs(const Node& /*node*/, const Target& /*ta
   return {.outputs = Layout::RowMajor};
 }
 
+inline OperandLayouts all_row_major(const Node& /*node*/, const Target& /*target*/) {
+  return {{Layout::RowMajor}, Layout::RowMajor};
+}
+
 /// Null for an operator without a kernel.
 const Binding* find_binding(const Operator& op);
 
@@ -72,6 +76,7 @@ std::span<const Binding> array_bindings();
 std::span<const Binding> conv_bindings();
 std::span<const Binding> custom_bindings();
 std::span<const Binding> image_bindings();
+std::span<const Binding> rounded_bindings();
 
 Recipe bind_copy(Step& step, const Binder& binder);
 

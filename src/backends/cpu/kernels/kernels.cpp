@@ -19,6 +19,7 @@ Resample resample;
 BlendPixels blend_pixels;
 Correlate correlate;
 SampleRows sample_rows;
+MultiplyRounded multiply_rounded;
 
 Kernels make_kernels() {
   return {
@@ -45,6 +46,7 @@ Kernels make_kernels() {
       .blend_pixels = blend_pixels,
       .correlate = correlate,
       .sample_rows = sample_rows,
+      .multiply_rounded = multiply_rounded,
   };
 }
 

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/epilogue.hpp"
 #include "backends/cpu/kernels/movement.hpp"
 #include "backends/cpu/kernels/product.hpp"
+#include "backends/cpu/kernels/rounded.hpp"
 #include "backends/cpu/kernels/sampling.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
 
@@ -36,6 +37,7 @@ struct Kernels {
   BlendPixels* blend_pixels;
   Correlate* correlate;
   SampleRows* sample_rows;
+  MultiplyRounded* multiply_rounded;
 };
 
 // Call one only on a processor that has the instruction set.

@@ -113,7 +113,8 @@ constexpr LayerKind layer_kind() {
 }
 
 extern const LayerKind kConvLayer, kMatMulLayer, kUnaryLayer, kBinaryLayer, kReduceLayer, kSoftmaxLayer,
-    kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer, kImageLayer, kBoxesLayer;
+    kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer, kImageLayer, kBoxesLayer,
+    kRoundedLayer;
 /// Takes any node, and runs its operator's plain evaluation.
 extern const LayerKind kPlainLayer;
 

@@ -7,7 +7,7 @@
 
 #include "model/model.hpp"
 
-namespace tercel::tasks {
+namespace tercel {
 
 /// What the exporter of a model wrote under `key`.
 std::optional<std::string> metadata(const Model& model, std::string_view key);
@@ -23,4 +23,4 @@ size_t choose(std::string_view key, std::string_view value, const std::vector<st
 /// The numbers of a list such as "1,2.5", "17x3" or "[640, 640]".
 std::vector<float> numbers_in(std::string_view key, std::string_view list);
 
-}  // namespace tercel::tasks
+}  // namespace tercel

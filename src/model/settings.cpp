@@ -1,11 +1,11 @@
-#include "tasks/settings.hpp"
+#include "model/settings.hpp"
 
 #include <algorithm>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
 
-namespace tercel::tasks {
+namespace tercel {
 
 std::optional<std::string> metadata(const Model& model, std::string_view key) {
   const auto found = model.metadata.find(key);
@@ -37,4 +37,4 @@ std::vector<float> numbers_in(std::string_view key, std::string_view list) {
   return numbers;
 }
 
-}  // namespace tercel::tasks
+}  // namespace tercel

@@ -1,0 +1,13 @@
+// The compiler vectorises the shared definition, so that there is no second one to keep bit for bit the same.
+
+#include "backends/cpu/kernels/rounded.hpp"
+
+#include "ops/rounded_math.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+void multiply_rounded(const RoundedProduct& product, int64_t row, int64_t first, int count) {
+  product.compute<kRoundedRun>(row, first, count);
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "graph/rounding.hpp"
+
+namespace tercel {
+
+/// Products of dense matrices, c[batch] = a[batch] b[batch], in which every product and partial sum is rounded.
+/// Each element starts at zero and takes its terms in order. Every device computes it by this one definition.
+struct RoundedProduct {
+  Rounder rounder;
+  Rounding rounding = Rounding::Nearest;
+  uint32_t seed = 0;
+  int64_t rows = 0;  ///< Of each matrix.
+  int64_t depth = 0;
+  int64_t columns = 0;
+  const float* a = nullptr;
+  const float* b = nullptr;
+  float* c = nullptr;
+
+  /// Up to kMost neighbouring elements of a row, which is counted through all the batches.
+  template <int kMost>
+  TERCEL_ROUNDING void compute(int64_t row, int64_t first, int count) const {
+    switch (rounding) {
+      case Rounding::Nearest: return compute<Rounding::Nearest, kMost>(row, first, count);
+      case Rounding::TowardsZero: return compute<Rounding::TowardsZero, kMost>(row, first, count);
+      case Rounding::Stochastic: return compute<Rounding::Stochastic, kMost>(row, first, count);
+    }
+  }
+
+ private:
+  template <Rounding kRounding, int kMost>
+  TERCEL_ROUNDING void compute(int64_t row, int64_t first, int count) const {
+    const Rounder arithmetic = rounder;
+    const auto element = static_cast<uint32_t>(row * columns + first);
+    double sums[kMost];  // NOLINT(*-avoid-c-arrays): device code cannot index std::array.
+    for (int j = 0; j < count; ++j) sums[j] = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      const double factor = a[row * depth + k];
+      const float* others = b + (row / rows * depth + k) * columns + first;
+      const uint32_t term = scramble(seed + static_cast<uint32_t>(k));
+      for (int j = 0; j < count; ++j) {
+        const uint32_t noise = scramble(term + element + j);
+        const double product = arithmetic.multiply<kRounding>(factor, others[j], noise);
+        sums[j] = arithmetic.add<kRounding>(sums[j], product, scramble(noise));
+      }
+    }
+    for (int j = 0; j < count; ++j) c[row * columns + first + j] = static_cast<float>(sums[j]);
+  }
+};
+
+}  // namespace tercel
