@@ -39,13 +39,15 @@ class Side {
 };
 
 /// A device that refuses its own result, as one does after an overflow, has diverged: NaN stands for what it gave.
-std::vector<Tensor> run_or_nan(Runner& runner, const Node& node, const std::vector<Tensor>& operands, const Frame& frame) {
+std::vector<Tensor> run_or_nan(Runner& runner, const Node& node, const std::vector<Tensor>& operands,
+                               const Frame& frame) {
   try {
     return copies_of(runner.run(operands, frame));
   } catch (const Error& error) {
     log::debug("{}", error.what());
     std::vector<Tensor> results;
-    for (const Value* output : node.outputs) results.push_back(make_tensor(output->shape, std::vector<float>(output->size(), NAN), output->type));
+    for (const Value* output : node.outputs)
+      results.push_back(make_tensor(output->shape, std::vector<float>(output->size(), NAN), output->type));
     return results;
   }
 }
@@ -75,13 +77,15 @@ Graph simplified_graph(const Program& program, std::span<const Tensor> inputs) {
   for (const Tensor& input : inputs) types.push_back(type_of(input));
   Segment segment = specialise(program.body(), Position::start_of(program.body()), types, inputs);
   if (segment.end != Segment::End::Outputs) {
-    log::info("leaving out the nodes from {} on, where a shape depends on data", describe(program.body().nodes[segment.next.node]));
+    log::info("leaving out the nodes from {} on, where a shape depends on data",
+              describe(program.body().nodes[segment.next.node]));
   }
   simplify(segment.graph);
   return std::move(segment.graph);
 }
 
-std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs, const Frame& frame) {
+std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs,
+                                   const Frame& frame) {
   const Graph graph = simplified_graph(program, inputs);
   Side expected(graph, inputs);
   Side actual(graph, inputs);
@@ -92,12 +96,15 @@ std::vector<NodeError> node_errors(const Program& program, const Target& baselin
     for (const Value* input : node->inputs) {
       if (!input->constant && std::ranges::count(variables, input) == 0) variables.push_back(input);
     }
-    const auto body = std::make_shared<const Model::Body>(as_model(graph.extract(variables, {node}, node->outputs)).body);
-    const std::vector<Tensor> wanted = copies_of(Runner(std::make_shared<Program>(body, baseline)).run(expected.tensors(variables), frame));
+    const auto body =
+        std::make_shared<const Model::Body>(as_model(graph.extract(variables, {node}, node->outputs)).body);
+    const std::vector<Tensor> wanted =
+        copies_of(Runner(std::make_shared<Program>(body, baseline)).run(expected.tensors(variables), frame));
     Runner runner(std::make_shared<Program>(body, program.target()));
     const std::vector<Tensor> alone = run_or_nan(runner, *node, expected.tensors(variables), frame);
     const std::vector<Tensor> chained = run_or_nan(runner, *node, actual.tensors(variables), frame);
-    errors.push_back({node->name, std::string(node->op->name()), node->output()->shape, relative_error(alone, wanted), relative_error(chained, wanted)});
+    errors.push_back({node->name, std::string(node->op->name()), node->output()->shape, relative_error(alone, wanted),
+                      relative_error(chained, wanted)});
     expected.advance(*node, wanted);
     actual.advance(*node, chained);
   }

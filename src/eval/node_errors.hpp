@@ -22,7 +22,8 @@ struct NodeError {
 
 /// Runs each node of a program's simplified graph on its own target and on `baseline`. It stops at a node whose shape
 /// depends on data.
-std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs, const Frame& frame);
+std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs,
+                                   const Frame& frame);
 
 /// The first segment of a program, simplified: the layers that `inspect` lists and that settings can name.
 Graph simplified_graph(const Program& program, std::span<const Tensor> inputs);

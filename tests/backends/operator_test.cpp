@@ -248,11 +248,15 @@ TEST_P(EveryBackend, DetectsBoxes) {
     }
     s.graph.set_outputs(s.graph.add_node(make_operator(op), heads));
     const Frame frame{{nullptr, 320, 200, 960}, s.pick({0.05F, 0.4F, 0.999F}), 0.45F};
+    // Scores a rounding error apart may come in either order, so the boxes are compared by their numbers.
     const auto found = [](std::span<const Tensor> outputs) {
       const int64_t count = *outputs[1].data<int32_t>();
-      return std::vector{gather_elements(outputs[0], Strided::row_major({count, outputs[0].shape()[1]}))};
+      Tensor rows = gather_elements(outputs[0], Strided::row_major({count, outputs[0].shape()[1]}));
+      const std::span boxes(reinterpret_cast<FoundBox*>(rows.data<float>()), count);
+      EXPECT_TRUE(std::ranges::is_sorted(boxes, std::greater(), &FoundBox::score));
+      std::ranges::sort(boxes, {}, [](const FoundBox& box) { return std::pair(box.number, box.label); });
+      return std::vector{rows};
     };
-    if (seed==24) { auto r=found(evaluate(s.graph, s.inputs, frame))[0]; int n=r.shape()[0]; const float*p=r.data<float>(); printf("n %d\n",n); for(int i=1;i<n;i++) if(p[7*i-3]-p[7*i+4]<3e-7*p[7*i+4]) printf("%d %.9g %.9g\n",i,p[7*i-3],p[7*i+4]); }
     Runner runner(engine_for(s).state().network());
     ASSERT_LE(worst_error(found(runner.run(s.inputs, frame)), found(evaluate(s.graph, s.inputs, frame))), 1e-5)
         << "seed " << seed;

@@ -154,8 +154,8 @@ Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabil
                                 Divisor(conv.columns.size),
                                 Divisor(ceil_div(conv.width, kTileWidth)),
                                 Divisor(ceil_div(conv.height, tile_height))};
-  return make_launch(conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height), dim3(32 * kWarps),
-                     shared_bytes(conv.rows, conv.columns, tile_height));
+  return make_launch(conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height),
+                     dim3(32 * kWarps), shared_bytes(conv.rows, conv.columns, tile_height));
 }
 
 }  // namespace

@@ -145,7 +145,8 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   // Large clusters leave over some multiprocessors of each group.
   const int usable = variant.split > 2 ? device.multiprocessors * 10 / 11 : device.multiprocessors;
   const int even_share = ceil_div(blocks, usable);
-  const int room = std::min(blocks_by_memory(geometry.shared_bytes, device), blocks_by_registers(variant, geometry.threads));
+  const int room =
+      std::min(blocks_by_memory(geometry.shared_bytes, device), blocks_by_registers(variant, geometry.threads));
   const float neighbours = even_share + (room > even_share && 2 * blocks > usable ? 0.6F : 0);
   const float turns = ceil_div(tiling.tiles, geometry.grid.z);
   const float steps = ceil_div(tiling.steps, variant.split) * turns;
