@@ -42,7 +42,9 @@ class Tercel:
         self.outputs = [np.load(work.folder / "out" / f"{index}.npy") for index in range(len(work.output_names))]
 
     def call(self, command: str, *options: str) -> str:
-        return subprocess.run([self.program, command, *self.options, *options], check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            [self.program, command, *self.options, *options], check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def median_ms(self, seconds: float) -> float:
         return json.loads(self.call("bench", *self.inputs, "--seconds", str(seconds), "--json"))["median_ms"]

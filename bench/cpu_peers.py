@@ -93,7 +93,9 @@ def mnn(work: Workload, threads: int, half: bool) -> Run:
         import _tools  # The converter itself; its command-line wrapper also uploads a log.
 
         _tools.mnnconvert(["mnnconvert", "-f", "ONNX", "--modelFile", str(work.model), "--MNNModel", str(model)])
-    runtime = MNN.nn.create_runtime_manager(({"backend": 0, "numThread": threads, "precision": "low" if half else "high"},))
+    runtime = MNN.nn.create_runtime_manager(
+        ({"backend": 0, "numThread": threads, "precision": "low" if half else "high"},)
+    )
     net = MNN.nn.load_module_from_file(
         str(model), work.input_names, work.output_names, runtime_manager=runtime, shape_mutable=False
     )

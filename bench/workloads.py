@@ -27,10 +27,14 @@ def find_models(paths: list[Path]) -> list[Path]:
     def is_model(file: Path) -> bool:
         if file.suffix == ".onnx":
             return True
-        importable = file.suffix in (".h5", ".keras") or (file.suffix == ".cfg" and file.with_suffix(".weights").exists())
+        importable = file.suffix in (".h5", ".keras") or (
+            file.suffix == ".cfg" and file.with_suffix(".weights").exists()
+        )
         return importable and not file.with_suffix(".onnx").exists()
 
-    return [model for path in paths for model in (filter(is_model, sorted(path.rglob("*"))) if path.is_dir() else [path])]
+    return [
+        model for path in paths for model in (filter(is_model, sorted(path.rglob("*"))) if path.is_dir() else [path])
+    ]
 
 
 def arrays_beside(model: Path, kind: str) -> Arrays:
@@ -74,5 +78,7 @@ def relative_error(outputs: Arrays, expected: Arrays) -> float:
     """The relative L2 error of the worst output; infinite if they cannot be compared."""
     if [output.size for output in outputs] != [wanted.size for wanted in expected]:
         return np.inf
-    pairs = [(a.ravel().astype(np.float64), b.ravel().astype(np.float64)) for a, b in zip(outputs, expected, strict=True)]
+    pairs = [
+        (a.ravel().astype(np.float64), b.ravel().astype(np.float64)) for a, b in zip(outputs, expected, strict=True)
+    ]
     return float(np.max([np.linalg.norm(a - b) / (np.linalg.norm(b) or 1) for a, b in pairs]))

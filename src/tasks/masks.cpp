@@ -10,7 +10,7 @@ namespace {
 struct Axis {
   int frame_size, start, scaled_size, canvas_size, cells;
 
-  [[nodiscard]] LinearTap tap(int pixel) const {
+  [[nodiscard]] CellTap tap(int pixel) const {
     const double on_canvas = start + (pixel + 0.5) * scaled_size / frame_size;
     const double cell = std::clamp(on_canvas * cells / canvas_size - 0.5, 0.0, cells - 1.0);
     const int first = static_cast<int>(cell);
@@ -54,7 +54,7 @@ void MaskPainter::paint(const Mask& bounds, std::span<const float> weights, cons
   }
 
   for (int y = 0; y < bounds.height; ++y) {
-    const LinearTap row = down.tap(bounds.top + y);
+    const CellTap row = down.tap(bounds.top + y);
     const float* upper = logits_.data() + row.first * across.cells;
     const float* lower = logits_.data() + row.second * across.cells;
     const auto at = [&](int column) { return upper[column] + row.weight * (lower[column] - upper[column]); };

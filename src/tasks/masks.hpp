@@ -12,6 +12,13 @@ namespace tercel::tasks {
 /// The whole pixels within a box, as yet without their values.
 Mask mask_bounds(const Rect& box);
 
+/// The two cells between which a pixel lies, and the second's share.
+struct CellTap {
+  int first = 0;
+  int second = 0;
+  float weight = 0;
+};
+
 /// Turns a model's mask weights into pixels of the frame.
 class MaskPainter {
  public:
@@ -22,7 +29,7 @@ class MaskPainter {
 
  private:
   std::vector<float> logits_;
-  std::vector<LinearTap> column_taps_;
+  std::vector<CellTap> column_taps_;
 };
 
 }  // namespace tercel::tasks

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/suite.hpp"
 #include "base/numbers.hpp"
 #include "ops/conv.hpp"
