@@ -100,7 +100,7 @@ def mnn(work: Workload, threads: int, half: bool) -> Run:
         str(model), work.input_names, work.output_names, runtime_manager=runtime, shape_mutable=False
     )
     inputs = [MNN.expr.const(array.astype(np.float32), array.shape, MNN.expr.NCHW) for array in work.inputs]
-    kept = []  # What `read` returns borrows their memory.
+    kept: list = []  # What `read` returns borrows their memory.
 
     def run() -> Arrays:
         kept[:] = [runtime, *(MNN.expr.convert(output, MNN.expr.NCHW) for output in net.forward(inputs))]

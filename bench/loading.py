@@ -24,7 +24,7 @@ def measure(label: str, *arguments: object, status: int = 0, runs: int = 3) -> N
     seconds, peak = [], 0
     for _ in range(runs):
         start = time.perf_counter()
-        command = ["/usr/bin/time", "--format=%M", TERCEL, *map(str, arguments)]
+        command = ["/usr/bin/time", "--format=%M", str(TERCEL), *map(str, arguments)]
         process = subprocess.run(command, capture_output=True, text=True)
         seconds.append(time.perf_counter() - start)
         if process.returncode != status:

@@ -5,6 +5,7 @@ add_executable(tercel_cli
   bench.cpp
   build.cpp
   classify.cpp
+  compare.cpp
   config.cpp
   convert.cpp
   convert_heads.cpp
@@ -19,10 +20,11 @@ add_executable(tercel_cli
   report_files.cpp
   run.cpp
   scoring.cpp
+  sweep.cpp
   workload.cpp)
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TERCEL_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and optimising takes most of the compiler's time.
 target_compile_options(tercel_cli PRIVATE -O1)
 target_link_libraries(tercel_cli
-  PRIVATE tercel_eval tercel_formats tercel_media tercel_report tercel_tasks CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE tercel_eval tercel_formats tercel_media tercel_report tercel::tercel CLI11::CLI11 nlohmann_json::nlohmann_json)

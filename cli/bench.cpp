@@ -1,27 +1,14 @@
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "command.hpp"
 #include "model_options.hpp"
 #include "output.hpp"
+#include "timing.hpp"
 #include "workload.hpp"
 
 namespace tercel::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-using Times = std::vector<double>;
-
-double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
-
-/// The least time that at least this share of the runs did not exceed.
-double percentile(Times times, double share) {
-  std::ranges::sort(times);
-  return times.at(std::max<size_t>(static_cast<size_t>(std::ceil(share * static_cast<double>(times.size()))), 1) - 1);
-}
 
 /// The median of each part, over runs that are timed in parts.
 Times median_parts(size_t runs, const std::function<Times()>& time_parts) {

@@ -52,10 +52,12 @@ class Command {
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> build_command();
 std::unique_ptr<Command> classify_command();
+std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> convert_command();
 std::unique_ptr<Command> detect_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> sweep_command();
 
 }  // namespace tercel::cli

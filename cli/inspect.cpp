@@ -52,19 +52,21 @@ void describe_compilation(const Report& compiled, Document& document) {
   Table steps{"steps", {"name", "operator", "device", "kernel", "shape", "flops"}};
   std::map<std::string, int64_t> placement;
   int64_t flops = 0;
+  int64_t int8_flops = 0;
   int64_t arena_bytes = 0;
   for (const auto& [device, schedule] : compiled.partitions) {
     arena_bytes += static_cast<int64_t>(schedule.arena_bytes);
     for (const Step& step : schedule.steps) {
       steps.rows.push_back({step.name, operator_of(step), device, step.kernel, shape_of(step), step.flops});
       flops += step.flops;
+      int8_flops += step.int8_flops;
       ++placement[device];
     }
   }
   Table host_nodes{"host_nodes", {"name"}};
   for (const std::string& name : compiled.host_nodes) host_nodes.rows.push_back({name});
 
-  document.figures.insert(document.figures.end(), {{"flops", flops}, {"arena_bytes", arena_bytes}});
+  document.figures.insert(document.figures.end(), {{"flops", flops}, {"int8_flops", int8_flops}, {"arena_bytes", arena_bytes}});
   document.tables.insert(document.tables.end(),
                          {passes, steps, host_nodes, describe_counts("placement", {"device", "steps"}, placement)});
 }

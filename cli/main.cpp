@@ -19,6 +19,8 @@ constexpr std::array kCommands{
     run_command,       //
     bench_command,     //
     eval_command,      //
+    compare_command,   //
+    sweep_command,     //
     inspect_command,   //
     build_command,     //
     convert_command,   //

@@ -41,7 +41,8 @@ std::vector<Option> ModelOptions::around(std::vector<Option> own, bool task_sett
   own.insert(
       own.end(),
       {{"--device", &options_.device, "cpu, cuda, reference, or opencv as a baseline", "NAME"},
-       {"--precision", &options_.precision, "fp32, half, or an emulated float such as e5m2; by default fp32", "NAME"},
+       {"--precision", &options_.precision, "fp32, half, int8, or an emulated float such as e5m2; by default fp32", "NAME"},
+       {"--calibration", &calibration_, "For int8: a folder of typical images or .npy inputs", "DIR"},
        {.names = "--threads",
         .target = &options_.threads,
         .help = "CPU threads; by default all",
@@ -89,6 +90,7 @@ fs::path ModelOptions::darknet_weights() const {
 BuildOptions ModelOptions::build_options() const {
   BuildOptions options = options_;
   options.weights = weights_;
+  options.calibration = calibration_;
   for (const std::string& shape : shapes_) options.shapes.insert(parse_shape(shape));
   for (const auto& [key, value] : settings_) {
     if (!value.empty()) options.settings[key] = value;
@@ -100,6 +102,17 @@ BuildOptions ModelOptions::build_options() const {
   }
   if (const std::vector<std::string> names = labels(); !names.empty()) options.settings["labels"] = join(names, "\n");
   return options;
+}
+
+ModelOptions ModelOptions::variant(const std::string& device, const std::string& precision, const std::string& path) const {
+  ModelOptions other = *this;
+  other.options_.device = device;
+  other.options_.precision = precision;
+  if (precision != "int8") other.calibration_.clear();
+  // A layer's own format is part of the precision.
+  std::erase_if(other.assignments_, [](const std::string& assignment) { return assignment.starts_with("format."); });
+  if (!path.empty()) other.path_ = path, other.weights_.clear();
+  return other;
 }
 
 LoadedModel ModelOptions::load() const {

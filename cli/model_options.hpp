@@ -34,6 +34,8 @@ class ModelOptions {
   [[nodiscard]] std::vector<std::string> labels() const;
   [[nodiscard]] BuildOptions build_options() const;
   [[nodiscard]] LoadedModel load() const;
+  /// The same with another device and precision and, unless `path` is empty, another model.
+  [[nodiscard]] ModelOptions variant(const std::string& device, const std::string& precision, const std::string& path) const;
 
   /// Gives a task setting a value, unless the user has.
   void prefer(const std::string& key, const std::string& value);
@@ -43,6 +45,7 @@ class ModelOptions {
 
   std::string path_;
   BuildOptions options_;
+  std::string calibration_;
   std::string weights_;
   std::string labels_;
   std::vector<std::string> shapes_;

@@ -57,6 +57,19 @@ Score Scoring::score(const LoadedModel& model) {
   return {eval::score_detections(results, *dataset_, working_threshold_), std::move(results)};
 }
 
+std::vector<media::Image> Scoring::examples(size_t count) const {
+  return dataset_ ? eval::examples_of(dataset_->samples, count) : eval::class_examples(path_, count);
+}
+
+std::vector<eval::Prediction> Scoring::detect(const LoadedModel& model, const ImageView& image) const {
+  Detector detector(model.engine, model.detector_recipe());
+  std::vector<eval::Prediction> predictions;
+  for (const Detection& found : detector.infer(image, static_cast<float>(threshold_), static_cast<float>(iou_))) {
+    predictions.push_back({found.class_id, {found.box.left, found.box.top, found.box.width, found.box.height}, found.score});
+  }
+  return predictions;
+}
+
 Score Scoring::score_saved(const std::filesystem::path& file, std::vector<std::string> labels) {
   read_dataset(std::move(labels), /*needs_images=*/false);
   eval::Results results = eval::read_results(file, *dataset_);

@@ -7,6 +7,7 @@
 
 #include "command.hpp"
 #include "eval/results.hpp"
+#include "media/image.hpp"
 #include "model_options.hpp"
 #include "report/document.hpp"
 
@@ -35,6 +36,12 @@ class Scoring {
   [[nodiscard]] const std::string& path() const { return path_; }
   /// A detector's data set, once something has been scored on it.
   [[nodiscard]] const eval::Dataset& dataset() const { return dataset_.value(); }
+
+  /// Up to `count` of its images, once something has been scored on it.
+  [[nodiscard]] std::vector<media::Image> examples(size_t count) const;
+  [[nodiscard]] double working_threshold() const { return working_threshold_; }
+  /// What a detector finds in one image, with the options given here.
+  [[nodiscard]] std::vector<eval::Prediction> detect(const LoadedModel& model, const ImageView& image) const;
 
   /// May be called for several models of the same classes.
   Score score(const LoadedModel& model);

@@ -9,6 +9,7 @@
 #include "formats/npy.hpp"
 #include "tasks/classifier_recipe.hpp"
 #include "tasks/detector_recipe.hpp"
+#include "tasks/preprocessor.hpp"
 #include "tercel/classifier.hpp"
 #include "tercel/detector.hpp"
 
@@ -35,13 +36,35 @@ Tensor seeded_input(const TensorInfo& input, std::mt19937& generator) {
 
 WorkloadOptions::WorkloadOptions() : threshold_(Detector::kDefaultThreshold), iou_(Detector::kDefaultIou) {}
 
-std::vector<Option> WorkloadOptions::after(std::vector<Option> own) {
+std::vector<Option> WorkloadOptions::after(std::vector<Option> own, bool with_thresholds) {
   own.insert(own.end(),
-             {{"--image", &image_, "Go from this frame to its detections or classes, not the network alone", "FILE"},
-              {"-i,--input", &inputs_, "A .npy file for each input; by default seeded noise", "FILE"},
-              {.names = "--threshold", .target = &threshold_, .help = "As for detect", .value = "T", .most = 1},
+             {{"--image", &image_, "Run on this frame, with the task's pre- and post-processing", "FILE"},
+              {"-i,--input", &inputs_, "A .npy file for each input; by default seeded noise", "FILE"}});
+  if (!with_thresholds) return own;
+  own.insert(own.end(),
+             {{.names = "--threshold", .target = &threshold_, .help = "As for detect", .value = "T", .most = 1},
               {.names = "--iou", .target = &iou_, .help = "As for detect", .value = "T", .most = 1}});
   return own;
+}
+
+std::vector<Tensor> WorkloadOptions::tensors(const Engine& engine) const {
+  std::vector<Tensor> tensors;
+  std::mt19937 generator(0);
+  for (const std::string& file : inputs_) tensors.push_back(read_npy(file));
+  if (inputs_.empty()) {
+    for (const TensorInfo& input : engine.inputs()) tensors.push_back(seeded_input(input, generator));
+  }
+  return tensors;
+}
+
+std::vector<std::vector<Tensor>> WorkloadOptions::samples(const LoadedModel& model, std::vector<media::Image> fallback) const {
+  if (!image_.empty() && !inputs_.empty()) throw UsageError("give --image or --input, not both");
+  if (!image_.empty()) fallback = {media::read_image(image_)};
+  if (fallback.empty() || !inputs_.empty()) return {tensors(model.engine)};
+  tasks::Preprocessor preprocessor = within(model.path, [&] { return tasks::Preprocessor(model.original.state().model()); });
+  std::vector<std::vector<Tensor>> all(fallback.size());
+  std::ranges::transform(fallback, all.begin(), [&](const media::Image& image) { return preprocessor.inputs_for(image.view()); });
+  return all;
 }
 
 bool WorkloadOptions::suffices_for(const Engine& engine) const {
@@ -53,11 +76,7 @@ Workload WorkloadOptions::prepare(const LoadedModel& model) const {
   const Engine& engine = model.engine;
   Workload work;
   if (image_.empty()) {
-    std::mt19937 generator(0);
-    for (const std::string& file : inputs_) work.inputs.push_back(read_npy(file));
-    if (inputs_.empty()) {
-      for (const TensorInfo& input : engine.inputs()) work.inputs.push_back(seeded_input(input, generator));
-    }
+    work.inputs = tensors(engine);
     work.program = engine.state().network();
     work.run = [context = std::make_shared<Context>(engine), inputs = work.inputs] { context->run(inputs); };
     return work;

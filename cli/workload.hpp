@@ -25,13 +25,19 @@ class WorkloadOptions {
   WorkloadOptions();
 
   /// These options after the command's `own`.
-  std::vector<Option> after(std::vector<Option> own);
+  std::vector<Option> after(std::vector<Option> own, bool with_thresholds = true);
 
   /// Whether there is enough to run on: files, or shapes that are open in the batch at most.
   [[nodiscard]] bool suffices_for(const Engine& engine) const;
   [[nodiscard]] Workload prepare(const LoadedModel& model) const;
 
+  /// Inputs for the network alone: those of --image or --input, or else of the `fallback` images, or else noise.
+  [[nodiscard]] std::vector<std::vector<Tensor>> samples(const LoadedModel& model, std::vector<media::Image> fallback) const;
+  [[nodiscard]] const std::string& image() const { return image_; }
+
  private:
+  [[nodiscard]] std::vector<Tensor> tensors(const Engine& engine) const;
+
   std::string image_;
   std::vector<std::string> inputs_;
   double threshold_;

@@ -13,10 +13,12 @@ namespace tercel {
 
 struct BuildOptions {
   std::string device = "cpu";  ///< "cpu", "cuda" or "reference".
-  std::string precision;       ///< "fp32", "half" or an emulated float such as "e5m2"; empty for the device's default.
+  /// "fp32", "half", "int8" or an emulated float such as "e5m2". By default an engine file's own, or else fp32.
+  std::string precision;
   int threads = 0;             ///< CPU threads of each context; 0 for all that the process may use.
   bool tune = false;           ///< Choose kernels by timing them, not by the cost model.
 
+  std::filesystem::path calibration;    ///< For int8: a folder of typical images or .npy inputs.
   std::filesystem::path weights;        ///< Darknet weights; by default those beside the .cfg.
   std::map<std::string, Shape> shapes;  ///< Input shapes by name; "" names a model's only input.
 

@@ -15,9 +15,10 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 Precision precision_named(const std::string& name) {
-  require(name.empty() || name == "fp32" || name == "half" || is_emulated(name),
-          "there is no precision \"{}\"; choose fp32, half, or an emulated float such as e5m2", name);
-  return name == "half" ? Precision::Half : Precision::Fp32;
+  require(name == "fp32" || name == "half" || name == "int8" || is_emulated(name),
+          "there is no precision \"{}\"; choose fp32, half, int8, or an emulated float such as e5m2", name);
+  // int8 is in the model. The layers that it leaves wider run in half.
+  return name == "half" || name == "int8" ? Precision::Half : Precision::Fp32;
 }
 
 std::unique_ptr<Backend> open_cuda([[maybe_unused]] const BackendOptions& options) {
@@ -36,7 +37,7 @@ Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHi
   BackendOptions settings{precision_named(options.precision), options.threads, options.tune, hints};
   Backends backends;
   if (options.device == "reference") {
-    require(settings.precision == Precision::Fp32, "the reference device has no half precision");
+    require(options.precision != "half", "the reference device has no half precision");
   } else {
     if (options.device == "cuda") {
       backends.push_back(open_cuda(settings));

@@ -6,7 +6,7 @@
 #include "engine/devices.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/engine_file/engine_file.hpp"
-#include "formats/read_model.hpp"
+#include "model/settings.hpp"
 #include "standard/specialise.hpp"
 
 namespace tercel {
@@ -56,12 +56,16 @@ Engine::State::State(Model model, const BuildOptions& options) : hints_(std::mak
     if (key.starts_with(kHintPrefix)) hints_->set(key.substr(kHintPrefix.size()), value);
   }
   model_ = std::make_shared<const Model>(std::move(model));
-  target_ = {open_device(options, hints_), Emulation::requested(options.precision, *model_)};
+  options_ = options;
+  if (options.precision.empty()) options_.precision = setting(*model_, "precision").value_or("fp32");
+  if (options.precision.empty() && options.device == "reference" && options_.precision == "half") options_.precision = "fp32";
+  target_ = {open_device(options_, hints_), Emulation::requested(options_.precision, *model_)};
   network_ = std::make_shared<Program>(std::shared_ptr<const Model::Body>(model_, &model_->body), target_);
 }
 
 Model Engine::State::model_to_save() const {
   Model model = *model_;
+  model.metadata[std::string(kSettingPrefix) + "precision"] = options_.precision;
   for (const auto& [key, choice] : hints_->all()) model.metadata[std::string(kHintPrefix) + key] = choice;
   return model;
 }
@@ -86,11 +90,6 @@ std::vector<Tensor> Engine::State::run(std::span<const Tensor> inputs) {
 }
 
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
-
-Engine Engine::build(const std::filesystem::path& model, const BuildOptions& options) {
-  Model imported = read_model(model, {options.weights, options.settings});
-  return within(model.string(), [&] { return make_engine(std::move(imported), options); });
-}
 
 void Engine::save(const std::filesystem::path& path) const { write_engine_file(path, state_->model_to_save()); }
 

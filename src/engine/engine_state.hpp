@@ -20,7 +20,9 @@ class Engine::State {
   /// Its inputs have the shapes asked for; where that leaves none open, its outputs have their true shapes, as far as
   /// those do not depend on data. Settings are in the metadata, as "tercel.KEY".
   [[nodiscard]] const Model& model() const { return *model_; }
-  /// The model with the tuning results so far in its metadata: what an engine file holds.
+  /// Those that it was built with, the precision settled.
+  [[nodiscard]] const BuildOptions& options() const { return options_; }
+  /// The model with its precision and the tuning results so far in its metadata: what an engine file holds.
   [[nodiscard]] Model model_to_save() const;
 
   /// The model as it is.
@@ -34,6 +36,7 @@ class Engine::State {
 
  private:
   std::shared_ptr<const Model> model_;
+  BuildOptions options_;
   std::shared_ptr<TuningHints> hints_;
   Target target_;
   std::shared_ptr<const Program> network_;

@@ -91,4 +91,24 @@ report::Document score_classifier(Classifier& classifier, const std::vector<std:
   return score.summarise();
 }
 
+std::vector<media::Image> examples_of(std::vector<Sample> samples, size_t count) {
+  thin_out(samples, count);
+  std::vector<media::Image> images(samples.size());
+  std::ranges::transform(samples, images.begin(), [](const Sample& sample) { return media::read_image(sample.image); });
+  return images;
+}
+
+std::vector<media::Image> class_examples(const std::filesystem::path& dataset, size_t count) {
+  const std::filesystem::path file = IdxDataset::find(dataset);
+  if (file.empty()) return examples_of(read_class_folders(dataset).samples, count);
+  const IdxDataset all(file, UINT8_MAX + 1);
+  std::vector<media::Image> images;
+  for (int64_t index = 0; index < all.size() && images.size() < count; ++index) {
+    const ImageView grey = all.image(index);
+    uint8_t* const pixels = images.emplace_back(grey.width, grey.height).row(0);
+    for (int i = 0; i < grey.width * grey.height * media::Image::kChannels; ++i) pixels[i] = grey.pixels[i / media::Image::kChannels];
+  }
+  return images;
+}
+
 }  // namespace tercel::eval

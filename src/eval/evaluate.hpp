@@ -4,6 +4,7 @@
 
 #include "eval/dataset.hpp"
 #include "eval/results.hpp"
+#include "media/image.hpp"
 #include "report/document.hpp"
 #include "tercel/classifier.hpp"
 #include "tercel/detector.hpp"
@@ -31,5 +32,9 @@ report::Document score_detections(const Results& results, Dataset& dataset, doub
 /// `dataset` is in the IDX format, or has a folder for each class.
 report::Document score_classifier(Classifier& classifier, const std::vector<std::string>& labels,
                                   const std::filesystem::path& dataset, size_t limit, const OnProgress& progress);
+
+/// Up to `count` images of such a data set.
+std::vector<media::Image> class_examples(const std::filesystem::path& dataset, size_t count);
+std::vector<media::Image> examples_of(std::vector<Sample> samples, size_t count);
 
 }  // namespace tercel::eval

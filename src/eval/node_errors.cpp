@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <map>
+#include <set>
 
 #include "base/log.hpp"
-#include "base/numbers.hpp"
-#include "ops/detect_boxes.hpp"
+#include "base/relative_error.hpp"
+#include "ops/quantise.hpp"
 #include "standard/as_model.hpp"
 #include "standard/specialise.hpp"
 #include "tercel/error.hpp"
@@ -13,100 +16,94 @@
 namespace tercel::eval {
 namespace {
 
-/// One side's values, each kept for as long as a node needs it.
-class Side {
- public:
-  Side(const Graph& graph, std::span<const Tensor> inputs) : known_(graph.value_count()), uses_(graph.value_count()) {
-    for (size_t i = 0; i < inputs.size(); ++i) known_[graph.inputs()[i]->id] = inputs[i];
+/// Pairs the nodes of two graphs. Several that are alike are paired in their order.
+std::vector<std::pair<const Node*, const Node*>> match(const Graph& tested, const Graph& baseline) {
+  const auto key_of = [](const Node* node) { return std::tuple(node->name, std::string(node->op->name()), to_string(*node->output())); };
+  std::map<decltype(key_of(nullptr)), std::deque<const Node*>> waiting;
+  for (const Node* node : baseline.nodes()) waiting[key_of(node)].push_back(node);
+  std::vector<std::pair<const Node*, const Node*>> pairs;
+  for (const Node* node : tested.nodes()) {
+    std::deque<const Node*>& alike = waiting[key_of(node)];
+    if (alike.empty()) continue;
+    // A view has no error of its own, and a layer runs on integers only together with its quantisation.
+    const bool is_part = is_data_movement(*node) || node->as<Quantise>() != nullptr || node->as<Dequantise>() != nullptr;
+    if (!is_part) pairs.emplace_back(node, alike.front());
+    alike.pop_front();
   }
+  return pairs;
+}
 
-  [[nodiscard]] std::vector<Tensor> tensors(const Values& values) const {
-    std::vector<Tensor> found;
-    for (const Value* value : values) found.push_back(known_[value->id]);
-    return found;
+std::vector<Tensor> run(const Graph& graph, const Target& target, std::span<const Tensor> inputs) {
+  Runner runner(std::make_shared<Program>(std::make_shared<const Model::Body>(as_model(graph).body), target));
+  return copies_of(runner.run(inputs));
+}
+
+/// Nothing where the device refuses its own result, as one does after an overflow.
+std::vector<Tensor> try_to_run(const Graph& graph, const Target& target, std::span<const Tensor> inputs) {
+  try {
+    return run(graph, target, inputs);
+  } catch (const Error& error) {
+    log::warning("{}", error.what());
+    return {};
   }
+}
 
-  void advance(const Node& node, const std::vector<Tensor>& results) {
-    for (size_t i = 0; i < results.size(); ++i) known_[node.outputs[i]->id] = results[i];
-    for (const Value* input : node.inputs) {
-      if (++uses_[input->id] == input->users.size()) known_[input->id] = Tensor();
+/// A node's error when it runs alone, with whatever lies between it and the `known` values.
+double own_error(const Graph& graph, const Node* node, const Target& target, const std::map<const Value*, Tensor>& known) {
+  std::set<const Node*> needed{node};
+  Values operands;
+  std::vector<Tensor> tensors;
+  for (std::vector pending{node}; !pending.empty();) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    for (const Value* input : next->inputs) {
+      if (input->constant || std::ranges::count(operands, input) > 0) continue;
+      if (known.contains(input)) {
+        tensors.push_back(known.at(operands.emplace_back(input)));
+      } else if (needed.insert(input->producer).second) {
+        pending.push_back(input->producer);
+      }
     }
   }
-
- private:
-  std::vector<Tensor> known_;
-  std::vector<size_t> uses_;
-};
-
-/// A device that refuses its own result, as one does after an overflow, has diverged: NaN stands for what it gave.
-std::vector<Tensor> run_or_nan(Runner& runner, const Node& node, const std::vector<Tensor>& operands,
-                               const Frame& frame) {
-  try {
-    return copies_of(runner.run(operands, frame));
-  } catch (const Error& error) {
-    log::debug("{}", error.what());
-    std::vector<Tensor> results;
-    for (const Value* output : node.outputs)
-      results.push_back(make_tensor(output->shape, std::vector<float>(output->size(), NAN), output->type));
-    return results;
-  }
+  std::vector<const Node*> nodes;
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(nodes), [&](const Node* each) { return needed.contains(each); });
+  return worst_error(try_to_run(graph.extract(operands, nodes, {node->output()}), target, tensors), {&known.at(node->output()), 1});
 }
 
 }  // namespace
-
-double relative_error(std::span<const Tensor> actual, std::span<const Tensor> expected) {
-  if (!std::ranges::equal(actual, expected, {}, type_of, type_of)) return HUGE_VAL;
-  double worst = 0;
-  for (size_t t = 0; t < actual.size(); ++t) {
-    const std::vector<double> got = values_of<double>(actual[t]);
-    const std::vector<double> wanted = values_of<double>(expected[t]);
-    double difference = 0;
-    double norm = 1e-12;
-    for (size_t i = 0; i < got.size(); ++i) {
-      if (std::isfinite(wanted[i])) norm += wanted[i] * wanted[i];
-      if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-      difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
-    }
-    worst = std::isnan(difference) ? HUGE_VAL : std::max(worst, std::sqrt(difference / norm));
-  }
-  return worst;
-}
 
 Graph simplified_graph(const Program& program, std::span<const Tensor> inputs) {
   Types types;
   for (const Tensor& input : inputs) types.push_back(type_of(input));
   Segment segment = specialise(program.body(), Position::start_of(program.body()), types, inputs);
   if (segment.end != Segment::End::Outputs) {
-    log::info("leaving out the nodes from {} on, where a shape depends on data",
-              describe(program.body().nodes[segment.next.node]));
+    log::info("leaving out the nodes from {} on, where a shape depends on data", describe(program.body().nodes[segment.next.node]));
   }
   simplify(segment.graph);
   return std::move(segment.graph);
 }
 
-std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs,
-                                   const Frame& frame) {
-  const Graph graph = simplified_graph(program, inputs);
-  Side expected(graph, inputs);
-  Side actual(graph, inputs);
+std::vector<NodeError> node_errors(const Program& tested, const Program& baseline, std::span<const Tensor> inputs) {
+  const Graph graph = simplified_graph(tested, inputs);
+  const Graph other = simplified_graph(baseline, inputs);
+  const auto pairs = match(graph, other);
+  Values ours;
+  Values theirs;
+  for (const auto& [node, twin] : pairs) {
+    ours.push_back(node->output());
+    theirs.push_back(twin->output());
+  }
+  const std::vector<Tensor> expected = run(other.extract(other.inputs(), other.nodes(), theirs), baseline.target(), inputs);
+  const std::vector<Tensor> actual = try_to_run(graph.extract(graph.inputs(), graph.nodes(), ours), tested.target(), inputs);
+
+  std::map<const Value*, Tensor> known;
+  for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs()[i]] = inputs[i];
+  for (size_t i = 0; i < ours.size(); ++i) known[ours[i]] = expected[i];
   std::vector<NodeError> errors;
-  for (const Node* node : graph.nodes()) {
-    if (node->as<DetectBoxes>() != nullptr) break;  // Boxes are compared as boxes.
-    Values variables;
-    for (const Value* input : node->inputs) {
-      if (!input->constant && std::ranges::count(variables, input) == 0) variables.push_back(input);
-    }
-    const auto body =
-        std::make_shared<const Model::Body>(as_model(graph.extract(variables, {node}, node->outputs)).body);
-    const std::vector<Tensor> wanted =
-        copies_of(Runner(std::make_shared<Program>(body, baseline)).run(expected.tensors(variables), frame));
-    Runner runner(std::make_shared<Program>(body, program.target()));
-    const std::vector<Tensor> alone = run_or_nan(runner, *node, expected.tensors(variables), frame);
-    const std::vector<Tensor> chained = run_or_nan(runner, *node, actual.tensors(variables), frame);
-    errors.push_back({node->name, std::string(node->op->name()), node->output()->shape, relative_error(alone, wanted),
-                      relative_error(chained, wanted)});
-    expected.advance(*node, wanted);
-    actual.advance(*node, chained);
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const Node* node = pairs[i].first;
+    errors.push_back({node->name, std::string(node->op->name()), ours[i]->shape, own_error(graph, node, tested.target(), known),
+                      actual.empty() ? NAN : worst_error({&actual[i], 1}, {&expected[i], 1})});
   }
   return errors;
 }

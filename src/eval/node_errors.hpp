@@ -8,10 +8,6 @@
 
 namespace tercel::eval {
 
-/// ‖actual - expected‖ / ‖expected‖ of the worst tensor. It is infinite where a type or a shape differs, or where a NaN
-/// or an infinity is out of place.
-double relative_error(std::span<const Tensor> actual, std::span<const Tensor> expected);
-
 struct NodeError {
   std::string name;
   std::string op;
@@ -20,10 +16,9 @@ struct NodeError {
   double accumulated = 0;  ///< Given its own side's.
 };
 
-/// Runs each node of a program's simplified graph on its own target and on `baseline`. It stops at a node whose shape
-/// depends on data.
-std::vector<NodeError> node_errors(const Program& program, const Target& baseline, std::span<const Tensor> inputs,
-                                   const Frame& frame);
+/// The relative error of each node that both programs' simplified graphs have, by name, operator and shape. What only
+/// `tested` has, such as quantisation, counts towards the nodes that it feeds. It stops where a shape depends on data.
+std::vector<NodeError> node_errors(const Program& tested, const Program& baseline, std::span<const Tensor> inputs);
 
 /// The first segment of a program, simplified: the layers that `inspect` lists and that settings can name.
 Graph simplified_graph(const Program& program, std::span<const Tensor> inputs);

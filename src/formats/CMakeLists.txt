@@ -20,7 +20,7 @@ tercel_library(formats
           darknet/activations.cpp darknet/cfg.cpp darknet/layers.cpp darknet/read.cpp darknet/weighted_layers.cpp
           darknet/weights.cpp
           engine_file/engine_file.cpp engine_file/join.cpp engine_file/split.cpp
-          onnx/decode.cpp onnx/functions.cpp onnx/read.cpp onnx/tensor_reader.cpp onnx/write.cpp
+          onnx/decode.cpp onnx/functions.cpp onnx/raise_opset.cpp onnx/read.cpp onnx/tensor_reader.cpp onnx/write.cpp
           ${generated}/formats/engine_file/schema_generated.h
           ${generated}/formats/onnx/schema.pb.cc
   PUBLIC tercel_model

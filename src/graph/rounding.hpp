@@ -41,7 +41,8 @@ class Rounder {
     constexpr uint64_t kExponentMask = uint64_t{0x7FF} << kExponentShift;
     constexpr uint64_t kTwiceOne = uint64_t{2 * 1023} << kExponentShift;
     const double size = __builtin_fabs(x);
-    const uint64_t binade = reinterpret<uint64_t>(size < least_normal_ ? least_normal_ : size) & kExponentMask;
+    const double bounded = size < largest_ ? size : largest_;
+    const uint64_t binade = reinterpret<uint64_t>(bounded < least_normal_ ? least_normal_ : bounded) & kExponentMask;
     const uint64_t step = binade - (fraction_bits_ << kExponentShift);
     double steps = size * reinterpret<double>(kTwiceOne - step);
     if constexpr (kRounding == Rounding::Stochastic) steps += static_cast<int32_t>(noise >> 8U) * 0x1p-24;

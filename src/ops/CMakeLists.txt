@@ -1,5 +1,5 @@
 tercel_library(
   ops
   SOURCES conv.cpp cost_volume.cpp custom.cpp detect_boxes.cpp elementwise.cpp expr.cpp image_to_tensor.cpp indexing.cpp matmul.cpp
-          movement.cpp pool.cpp reduce.cpp resize.cpp rounded_matmul.cpp sample.cpp support.cpp views.cpp window.cpp
+          movement.cpp pool.cpp quantise.cpp reduce.cpp resize.cpp rounded_matmul.cpp sample.cpp support.cpp views.cpp window.cpp
   PUBLIC tercel_graph)

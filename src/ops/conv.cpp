@@ -103,23 +103,37 @@ void ConvTranspose::evaluate(const Evaluation& evaluation) const { convolve<true
 int64_t ConvTranspose::flops(const Types& inputs, const Types& /*outputs*/) { return Conv::flops(inputs, inputs); }
 
 std::string FusedConv::attributes() const {
-  return fmt::format("{} {}{} {}{}", conv.attributes(), activation.name(), activation.attributes(), after.name(),
-                     after.attributes());
+  return fmt::format("{} {}{} {}{}{}{}{}", conv.attributes(), activation.name(), activation.attributes(), after.name(),
+                     after.attributes(), to_string(Grid{filter_steps, input_zeros}), to_string(residual_grid),
+                     to_string(output_grid));
 }
 
 Types FusedConv::infer(const Types& inputs) const {
-  if (inputs.size() != 4) return conv.infer(inputs);
-  Types outputs = conv.infer({inputs.begin(), inputs.begin() + 3});
-  if (inputs[3] != outputs[0]) fail("cannot add {} to {}", to_string(inputs[3]), to_string(outputs[0]));
-  return outputs;
+  Types reals = inputs;
+  if (is_integer()) reals.at(0) = Dequantise{{input_zeros, input_zeros}}.infer({inputs[0]})[0];
+  if (!residual_grid.empty()) reals.at(3) = Dequantise{residual_grid}.infer({inputs[3]})[0];
+  Types outputs = conv.infer({reals.begin(), reals.end() - (reals.size() == 4 ? 1 : 0)});
+  if (reals.size() == 4 && reals[3] != outputs[0]) fail("cannot add {} to {}", to_string(reals[3]), to_string(outputs[0]));
+  return output_grid.empty() ? outputs : Quantise{output_grid}.infer(outputs);
 }
 
 void FusedConv::evaluate(const Evaluation& evaluation) const {
-  conv.evaluate({evaluation.inputs.first(3), evaluation.outputs});
-  activation.evaluate({evaluation.outputs, evaluation.outputs});
-  if (evaluation.inputs.size() == 3) return;
-  Binary{BinaryKind::Add}.evaluate({std::array{evaluation.outputs[0], evaluation.inputs[3]}, evaluation.outputs});
-  after.evaluate({evaluation.outputs, evaluation.outputs});
+  const auto apply = []<typename... Operands>(const auto& op, const Operands&... operands) {
+    return make_operator(op)->apply(std::array{operands...}).front();
+  };
+  const std::span<const Tensor> inputs = evaluation.inputs;
+  Tensor x = inputs[0];
+  Tensor weights = inputs[1];
+  if (is_integer()) {
+    x = apply(Dequantise{{std::vector<float>(input_zeros.size(), 1), input_zeros}}, x);
+    weights = apply(Binary{BinaryKind::Mul}, weights, make_tensor({std::ssize(filter_steps), 1, 1, 1}, filter_steps));
+  }
+  Tensor y = apply(activation, apply(conv, x, weights, inputs[2]));
+  if (inputs.size() == 4) {
+    const Tensor residual = residual_grid.empty() ? inputs[3] : apply(Dequantise{residual_grid}, inputs[3]);
+    y = apply(after, apply(Binary{BinaryKind::Add}, y, residual));
+  }
+  store(evaluation.outputs[0], output_grid.empty() ? y : apply(Quantise{output_grid}, y));
 }
 
 int64_t FusedConv::flops(const Types& inputs, const Types& outputs) { return Conv::flops(inputs, outputs); }

@@ -2,6 +2,7 @@
 
 #include "graph/operator.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/quantise.hpp"
 #include "ops/window.hpp"
 
 namespace tercel {
@@ -37,6 +38,16 @@ struct FusedConv {
   Conv conv;
   Unary activation;
   Unary after;  ///< The identity where there is no residual.
+
+  /// Where these are given, the input is UInt8, the weights are whole numbers from -128 to 127, and the convolution is
+  /// bias[k] + filter_steps[k] * sum of weight * (input - input_zeros[c]). That sum cannot overflow 32 bits.
+  std::vector<float> input_zeros;
+  std::vector<float> filter_steps;
+  /// For a residual or an output of UInt8.
+  Grid residual_grid;
+  Grid output_grid;
+
+  [[nodiscard]] bool is_integer() const { return !input_zeros.empty(); }
 
   static std::string_view name() { return "FusedConv"; }
   [[nodiscard]] std::string attributes() const;

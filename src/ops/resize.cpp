@@ -49,9 +49,16 @@ std::string Resize::attributes() const {
   return fmt::format("rows {}, columns {}", describe(rows), describe(columns));
 }
 
+bool Resize::picks_pixels() const {
+  const auto picks = [](const Taps& taps) {
+    return taps.count == 1 && std::ranges::all_of(taps.weights, [](float weight) { return weight == 1; });
+  };
+  return picks(rows) && picks(columns);
+}
+
 Types Resize::infer(const Types& inputs) const {
   const auto& [type, shape] = only(inputs);
-  expect_float(inputs[0]);
+  if (type != DataType::UInt8 || !picks_pixels()) expect_float(inputs[0]);
   expect_rank(inputs[0], 4);
   const auto output_size = [](const Taps& taps, int64_t size) {
     require(taps.count > 0 && taps.sources.size() == taps.weights.size() && taps.sources.size() % taps.count == 0 &&

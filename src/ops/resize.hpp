@@ -24,6 +24,9 @@ struct Resize {
   Taps rows;
   Taps columns;
 
+  /// Whether each output pixel is one of the input's. Then the image may be of UInt8 too.
+  [[nodiscard]] bool picks_pixels() const;
+
   static std::string_view name() { return "Resize"; }
   [[nodiscard]] std::string attributes() const;
   [[nodiscard]] Types infer(const Types& inputs) const;

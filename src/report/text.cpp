@@ -51,8 +51,10 @@ std::string csv_field(const Cell& cell) {
 
 std::string to_text(const Cell& cell) {
   if (const auto* count = std::get_if<int64_t>(&cell)) return std::to_string(*count);
-  if (const auto* number = std::get_if<double>(&cell))
-    return std::isnan(*number) ? "-" : fmt::format("{:.3f}", *number);
+  if (const auto* number = std::get_if<double>(&cell)) {
+    if (std::isnan(*number)) return "-";
+    return *number != 0 && std::abs(*number) < 0.005 ? fmt::format("{:.1e}", *number) : fmt::format("{:.3f}", *number);
+  }
   // A name from a file must not steer the terminal.
   std::string text = std::get<std::string>(cell);
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');

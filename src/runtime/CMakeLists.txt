@@ -1,2 +1,4 @@
-tercel_library(runtime SOURCES as_conv.cpp as_copy.cpp epilogue.cpp memory_planner.cpp partition.cpp schedule.cpp
-               PUBLIC tercel_ops)
+tercel_library(runtime
+  SOURCES as_conv.cpp as_copy.cpp epilogue.cpp integers.cpp lowering.cpp memory_planner.cpp partition.cpp schedule.cpp
+  PUBLIC tercel_ops
+  PRIVATE tercel_passes)

@@ -64,21 +64,28 @@ Patch fuse_into_cost_volume(Graph& graph, const Node& node) {
 
 Patch merge_siblings(Graph& graph, const Node& node) {
   const auto* fused = node.as<FusedConv>();
-  if (fused == nullptr || fused->conv.groups != 1) return {};
+  if (fused == nullptr || fused->conv.groups != 1 || node.inputs.size() == 4) return {};
   const Expr x(graph, node.inputs[0]);
+  FusedConv all{fused->conv, fused->activation, {}, fused->input_zeros};
   Values results;
   std::vector<Expr> weights;
   std::vector<Expr> biases;
   for (const Node* user : x->users) {
     const auto* sibling = user->as<FusedConv>();
-    if (sibling == nullptr || user->inputs.size() == 4 || sibling->attributes() != fused->attributes()) continue;
+    if (sibling == nullptr || user->inputs.size() == 4 || user->output()->type != node.output()->type ||
+        sibling->conv.attributes() != all.conv.attributes() || sibling->activation != all.activation ||
+        sibling->input_zeros != all.input_zeros) {
+      continue;
+    }
+    all.filter_steps.insert(all.filter_steps.end(), sibling->filter_steps.begin(), sibling->filter_steps.end());
+    all.output_grid.append(sibling->output_grid);
     results.push_back(user->output());
     weights.emplace_back(graph, user->inputs[1]);
     biases.emplace_back(graph, user->inputs[2]);
   }
   if (results.size() < 2) return {};
 
-  const Expr merged = x.apply(*fused, concat(weights, 0), concat(biases, 0));
+  const Expr merged = x.apply(all, concat(weights, 0), concat(biases, 0));
   Patch patch;
   int64_t start = 0;
   for (const Value* result : results) {

@@ -2,8 +2,11 @@
 
 #include "graph/rewrite.hpp"
 
-/// The rewrites from which a back end picks its lowering. Run the first group before the second.
+/// The rewrites from which a back end picks its lowering.
 namespace tercel::lowering {
+
+/// Applies, in their order, the rules that every back end with FusedConv wants: all below but the last two.
+void fuse_convolutions(Graph& graph);
 
 // Other operators as convolutions.
 
@@ -24,6 +27,15 @@ Rule pad_as_concat();
 Rule fuse_conv_epilogue();
 /// activation(CostVolume) -> CostVolume.
 Rule fuse_cost_volume_activation();
+
+// Integers.
+
+/// Moves Quantise up past what only rearranges an image, towards the convolutions that produce it.
+Rule hoist_quantisation();
+/// Whether each result of a node is one of the values of the same channel of its only input.
+bool keeps_channel_values(const Node& node);
+/// FusedConv absorbs the Dequantise of its input and its residual, and the Quantise of its result.
+Rule fuse_quantisation();
 
 /// FusedConvs that differ only in their weights, on one input -> one FusedConv and Slices. Run it last.
 Rule merge_sibling_convs();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/conv.hpp"
 #include "ops/detect_boxes.hpp"
 #include "ops/image_to_tensor.hpp"
 #include "ops/movement.hpp"
@@ -241,6 +242,7 @@ class Scheduler {
   void emit_kernel(const Node& node) {
     const OperandLayouts layouts = rules_.layouts(node);
     Step step{.name = node.name, .stage = stage_of(node), .op = node.op, .flops = node.flops()};
+    if (node.as<FusedConv>() != nullptr && node.as<FusedConv>()->is_integer()) step.int8_flops = step.flops;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Stored read = operand(node, i, input_layout(layouts, i));
       step.reads.push_back(read.view);

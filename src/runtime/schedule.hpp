@@ -52,6 +52,7 @@ struct Step {
   std::vector<View> writes;
   std::vector<size_t> predecessors;  ///< The earlier steps that write what this one reads, ascending.
   int64_t flops = 0;
+  int64_t int8_flops = 0;  ///< Those of layers whose inputs and weights have eight bits.
 
   // The back end sets these before it plans the memory.
   std::string kernel;  ///< What it chose, for `inspect` and `bench --layers`.

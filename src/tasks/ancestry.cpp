@@ -53,7 +53,12 @@ Ancestry::Tail Ancestry::tail_of(const std::string& value) const {
     pending.pop_back();
     if (!seen.insert(node).second || node->type == "Shape") continue;
     if (node->type.ends_with("Conv")) {
-      const auto weights = node->inputs.size() > 1 ? body_.constants.find(node->inputs[1]) : body_.constants.end();
+      // Quantised weights come through a Div and a DequantizeLinear.
+      const std::string* name = &node->inputs.at(node->type == "QLinearConv" ? 3 : 1);
+      while (producer(*name) != nullptr && (producer(*name)->type == "Div" || producer(*name)->type == "DequantizeLinear")) {
+        name = &producer(*name)->inputs.at(0);
+      }
+      const auto weights = body_.constants.find(*name);
       if (weights != body_.constants.end() && !weights->second.shape().empty()) {
         tail.filter_counts.insert(weights->second.shape().front());
       }

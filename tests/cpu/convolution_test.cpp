@@ -108,15 +108,15 @@ class Convolutions : public OnEachInstructionSet {
         error += std::pow(actual[i] - expected[i], 2);
         norm += std::pow(expected[i], 2);
       }
-      EXPECT_LE(std::sqrt(error), (method.int16 ? 1e-3 : 1e-5) * std::sqrt(norm)) << to_string(method);
+      EXPECT_LE(std::sqrt(error), (method.int16() ? 1e-3 : 1e-5) * std::sqrt(norm)) << to_string(method);
     }
   }
 
   /// Each algorithm, cut into tasks in one of its ways.
   std::vector<ConvMethod> one_of_each(const ConvProblem& problem) {
-    std::map<std::tuple<ConvMethod::Algorithm, int, bool>, std::vector<ConvMethod>> kinds;
+    std::map<std::tuple<ConvMethod::Algorithm, int, Arithmetic>, std::vector<ConvMethod>> kinds;
     for (const ConvMethod& method : methods_for(problem, machine_, true)) {
-      kinds[{method.algorithm, method.form, method.int16}].push_back(method);
+      kinds[{method.algorithm, method.form, method.arithmetic}].push_back(method);
     }
     std::vector<ConvMethod> chosen;
     chosen.reserve(kinds.size());

@@ -28,8 +28,13 @@ class OnEachInstructionSet : public testing::TestWithParam<const Kernels*> {
   std::mt19937 random_{1};
 };
 
+inline std::string test_name(std::string name) {
+  std::erase(name, '-');
+  return name;
+}
+
 #define TERCEL_ON_EACH_INSTRUCTION_SET(suite)                                  \
   INSTANTIATE_TEST_SUITE_P(Cpu, suite, testing::ValuesIn(supported_kernels()), \
-                           [](const auto& set) { return std::string(set.param->name); })
+                           [](const auto& set) { return test_name(set.param->name); })
 
 }  // namespace tercel::cpu

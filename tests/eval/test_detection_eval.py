@@ -139,7 +139,7 @@ def test_yolo_layouts(tercel, yolo, form, tmp_path):
     model, folder = yolo
     (report,) = tercel.json("eval", model, folder / form, "--at", 0.2, "--save-results", tmp_path / "results.json")
     assert (report["images"], report["tp"], report["fp"], report["fn"]) == (3, 1, 2, 1)
-    assert report["map"] == report["ap_small"] + 51 / 101 == pytest.approx(51 / 101)
+    assert (report["map"], report["ap_small"]) == pytest.approx((51 / 101, 0))
     saved = tercel.json("eval", tmp_path / "results.json", folder / "obj.data", "--at", 0.2)[0]
     assert [saved[name] for name in FIGURES] == [report[name] for name in FIGURES]
 

@@ -129,7 +129,7 @@ def test_an_altered_archive_is_refused(tercel, fixtures, tmp_path):
 
 
 def test_altered_files_never_crash_the_program(tercel, fixtures, tmp_path):
-    """HDF5 has no checksums, so a change to a weight goes unseen. Version 1.10 of the library crashes on some others."""
+    """HDF5 has no checksums, so a change to a weight goes unseen. Its version 1.10 crashes on some others."""
     whole = np.fromfile(fixtures / "keras-2.15/donkey_linear.h5", np.uint8)
     random = np.random.default_rng(0)
     for _ in range(100):

@@ -64,24 +64,6 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
   return tensors(graph.outputs());
 }
 
-double worst_error(std::span<const Tensor> actual, std::span<const Tensor> expected) {
-  if (!std::ranges::equal(actual, expected, {}, type_of, type_of)) return HUGE_VAL;
-  double worst = 0;
-  for (size_t t = 0; t < actual.size(); ++t) {
-    const std::vector<double> got = values_of<double>(actual[t]);
-    const std::vector<double> wanted = values_of<double>(expected[t]);
-    double difference = 0;
-    double norm = 1e-12;
-    for (size_t i = 0; i < got.size(); ++i) {
-      if (std::isfinite(wanted[i])) norm += wanted[i] * wanted[i];
-      if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-      difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
-    }
-    worst = std::isnan(difference) ? HUGE_VAL : std::max(worst, std::sqrt(difference / norm));
-  }
-  return worst;
-}
-
 bool is_present(std::string_view device) { return device != "cuda" || std::filesystem::exists("/dev/nvidiactl"); }
 
 std::string operators_of(const Graph& graph) {

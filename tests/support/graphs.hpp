@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/relative_error.hpp"
 #include "ops/expr.hpp"
 #include "ops/window.hpp"
 #include "standard/as_model.hpp"
@@ -53,9 +54,6 @@ void add_random_network(Sketch& sketch, int nodes);
 
 /// The graph's outputs by plain evaluation.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const Frame& frame = {});
-
-/// The relative L2 error of the worst tensor; infinite where a type or shape differs or a NaN is out of place.
-double worst_error(std::span<const Tensor> actual, std::span<const Tensor> expected);
 
 /// A machine with an NVIDIA driver has to pass on "cuda".
 bool is_present(std::string_view device);

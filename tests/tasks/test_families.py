@@ -27,7 +27,7 @@ class Photo:
         self.corner = np.zeros(2, int) if family == "yolox" else ([WIDTH, HEIGHT] - self.scaled) // 2
         canvas = np.full((HEIGHT, WIDTH, 3), 114, np.float32)
         (left, top), (right, bottom) = self.corner, self.corner + self.scaled
-        canvas[top:bottom, left:right] = cv2.resize(self.bgr.astype(np.float32), self.scaled)
+        canvas[top:bottom, left:right] = cv2.resize(self.bgr, self.scaled)
         if family != "yolox":
             canvas = canvas[..., ::-1] / 255
         if family == "detr":

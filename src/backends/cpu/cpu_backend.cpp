@@ -15,7 +15,7 @@ namespace {
 const LayerKind& kind_for(const Operator& op, const Types& inputs) {
   for (const LayerKind* kind : {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer,
                                 &kNormaliseLayer, &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer,
-                                &kCostVolumeLayer, &kImageLayer, &kBoxesLayer, &kRoundedLayer}) {
+                                &kCostVolumeLayer, &kImageLayer, &kBoxesLayer, &kRoundedLayer, &kQuantiseLayer, &kDequantiseLayer}) {
     if (kind->takes(op, inputs)) return *kind;
   }
   return kPlainLayer;
@@ -41,9 +41,9 @@ class CpuLayoutRules final : public LayoutRules {
     return kind_for(*node.op, types_of(node.inputs)).layouts(node);
   }
 
-  /// Wide pixels start on cache lines; on narrow ones the padding would cost more than split loads do.
-  [[nodiscard]] int64_t pitch(int64_t channels, DataType /*type*/) const override {
-    return channels >= 48 ? whole_lines(channels) : channels;
+  /// Wide pixels of floats start on cache lines; on narrow ones the padding would cost more than split loads do.
+  [[nodiscard]] int64_t pitch(int64_t channels, DataType type) const override {
+    return channels >= 48 && type != DataType::UInt8 ? whole_lines(channels) : channels;
   }
 };
 
@@ -63,10 +63,8 @@ Rule merge_unjoined_siblings() {
 }
 
 Schedule lower(Graph graph) {
-  using namespace lowering;
-  rewrite(graph, std::array{matmul_as_conv(), transposed_conv_as_conv(), absorb_space_to_depth()});
-  rewrite(graph,
-          std::array{space_to_depth_as_copy(), pad_as_concat(), fuse_conv_epilogue(), fuse_cost_volume_activation()});
+  lowering::fuse_convolutions(graph);
+  rewrite(graph, std::array{lowering::fuse_quantisation()});
   rewrite(graph, std::array{merge_unjoined_siblings()});
   return make_schedule(graph, CpuLayoutRules());
 }

@@ -2,6 +2,7 @@
 
 #include <cpuinfo.h>
 #include <sched.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,9 +16,10 @@ namespace tercel::cpu {
 namespace {
 
 struct InstructionSet {
-  std::string_view name;
+  const char* name;
   bool supported;
-  Kernels (*make)();
+  Kernels (*make)(bool dot_products);
+  bool dot_products = false;
 };
 
 std::vector<InstructionSet> instruction_sets() {
@@ -27,16 +29,14 @@ std::vector<InstructionSet> instruction_sets() {
       cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c() && cpuinfo_has_x86_bmi2();
   const bool avx512 = avx2 && cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512bw() && cpuinfo_has_x86_avx512dq() &&
                       cpuinfo_has_x86_avx512vl();
-  return {{"avx512", avx512,
-           [] {
-             Kernels kernels = avx512::make_kernels();
-             if (!cpuinfo_has_x86_avx512vnni()) kernels.multiply_int16 = nullptr;
-             return kernels;
-           }},
+  return {{"avx512-vnni", avx512 && cpuinfo_has_x86_avx512vnni(), avx512::make_kernels, true},
+          {"avx512", avx512, avx512::make_kernels},
+          {"avx2-vnni", avx2 && __builtin_cpu_supports("avxvnni") != 0, avx2::make_kernels, true},
           {"avx2", avx2, avx2::make_kernels},
           {"ssse3", cpuinfo_has_x86_ssse3(), ssse3::make_kernels}};
 #else
-  return {{"neon", true, neon::make_kernels}};
+  return {{"neon-dot", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, neon::make_kernels, true},
+          {"neon", true, neon::make_kernels}};
 #endif
 }
 
@@ -46,7 +46,7 @@ const Kernels* widest_allowed() {
   bool allowed = cap == nullptr || *cap == '\0';
   std::string names;
   for (const InstructionSet& set : instruction_sets()) {
-    allowed = allowed || set.name == cap;
+    allowed = allowed || std::string_view(set.name) == cap;
     for (const Kernels* kernels : supported) {
       if (allowed && kernels->name == set.name) return kernels;
     }
@@ -99,7 +99,7 @@ std::vector<const Kernels*> supported_kernels() {
   static const std::vector<Kernels> tables = [] {
     std::vector<Kernels> made;
     for (const InstructionSet& set : instruction_sets()) {
-      if (set.supported) made.push_back(set.make());
+      if (set.supported) made.emplace_back(set.make(set.dot_products)).name = set.name;
     }
     return made;
   }();

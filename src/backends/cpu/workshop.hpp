@@ -16,12 +16,21 @@ struct Workshop {
   const Machine& machine;
   Arena& weights;    ///< Outlives the layer.
   ThreadPool& pool;  ///< For packing.
+
+  /// A lasting copy, from any element of which a whole vector may be read.
+  template <typename T = float>
+  [[nodiscard]] std::span<T> padded(std::span<const float> values) const {
+    const std::span<T> copy = weights.zeros<T>(values.size() + machine.kernels->lanes);
+    std::copy(values.begin(), values.end(), copy.begin());
+    return copy;
+  }
 };
 
 struct Range {
   int64_t begin = 0;
   int64_t end = 0;
 
+  bool operator==(const Range&) const = default;
   [[nodiscard]] int64_t size() const { return end - begin; }
   [[nodiscard]] Range shifted(int64_t distance) const { return {begin + distance, end + distance}; }
   /// One of `count` nearly equal pieces.

@@ -10,18 +10,18 @@
 namespace tercel::cuda {
 namespace {
 
-/// Everything but the weights and the bias.
-Convolution describe(const Operands& operands, std::span<const int> first_channels) {
+/// Sets everything but the weights and the tables.
+Convolution describe(const Operands& operands, std::span<const int> first_channels, Convolution conv = {}) {
   const Step& step = operands.step;
   const FusedConv& op = *step.as<FusedConv>();
   const Shape result = slide(op.conv.window, step.reads[0].shape, step.reads[1].shape[0]);
-  Convolution conv{.input = operands.input(),
-                   .rows = slide_of(op.conv.window[0]),
-                   .columns = slide_of(op.conv.window[1]),
-                   .groups = static_cast<int>(op.conv.groups),
-                   .height = static_cast<int>(result[2]),
-                   .width = static_cast<int>(result[3]),
-                   .channels = static_cast<int>(result[1])};
+  conv.input = operands.input();
+  conv.rows = slide_of(op.conv.window[0]);
+  conv.columns = slide_of(op.conv.window[1]);
+  conv.groups = static_cast<int>(op.conv.groups);
+  conv.height = static_cast<int>(result[2]);
+  conv.width = static_cast<int>(result[3]);
+  conv.channels = static_cast<int>(result[1]);
   Epilogue& epilogue = conv.epilogue;
   epilogue.before = fast_activation(op.activation).value();
   epilogue.after = fast_activation(op.after).value();
@@ -49,19 +49,22 @@ const void* pack(const Convolution& conv, const ConvVariant& variant, const Tens
 Recipe bind_conv(Step& step, const Binder& binder) {
   const auto constant = [&](size_t index) { return binder.schedule.buffers[step.reads[index].buffer].constant; };
   Convolution conv = describe(binder.trial, binder.first_channels);
-  std::vector<float> bias = values_of<float>(constant(2));
-  bias.resize(bias_length(conv.channels));
-  conv.epilogue.bias = binder.upload(bias);
+  const FusedConv& op = *step.as<FusedConv>();
+  conv.epilogue.bias = upload_table(values_of<float>(constant(2)), binder);
+  conv.epilogue.residual_reals = to_reals(op.residual_grid, binder);
+  conv.epilogue.output_levels = to_levels(op.output_grid, binder);
+  if (op.is_integer()) {
+    conv.epilogue.steps = upload_table(op.filter_steps, binder);
+    conv.input_zeros = upload_table(op.input_zeros, binder);
+    conv.offsets.table = binder.upload(tabulate_offsets(conv, constant(1).data<float>(), op.input_zeros.data()));
+  }
 
   const ConvVariant variant = choose_variant(conv, binder);
-  step.kernel = to_string(variant);
-  return [variant, weights = pack(conv, variant, constant(1), binder), bias = conv.epilogue.bias,
-          first_channels = std::vector(binder.first_channels.begin(), binder.first_channels.end()),
+  step.kernel = to_string(variant) + (op.is_integer() ? " int8" : "");
+  conv.weights = pack(conv, variant, constant(1), binder);
+  return [variant, conv, first_channels = std::vector(binder.first_channels.begin(), binder.first_channels.end()),
           &device = binder.target.device.capabilities](const Operands& operands) {
-    Convolution placed = describe(operands, first_channels);
-    placed.weights = weights;
-    placed.epilogue.bias = bias;
-    return std::vector{convolve(placed, variant, device)};
+    return std::vector{convolve(describe(operands, first_channels, conv), variant, device)};
   };
 }
 

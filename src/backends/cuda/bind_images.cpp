@@ -47,6 +47,18 @@ Recipe bind_resize(Step& step, const Binder& binder) {
       };
 }
 
+Recipe bind_conversion(Step& step, const Binder& binder) {
+  const auto* quantise = step.as<Quantise>();
+  const Affine function = quantise != nullptr ? to_levels(quantise->grid, binder) : to_reals(step.as<Dequantise>()->grid, binder);
+  step.kernel = "convert";
+  return [function](const Operands& operands) { return std::vector{convert({operands.input(), operands.output(), function})}; };
+}
+
+/// A picture's few channels stay in planes for the stem kernel.
+OperandLayouts conversion_layouts(const Node& node, const Target& target) {
+  return {.outputs = target.half() && node.output()->shape[1] <= 4 ? Layout::RowMajor : Layout::ChannelsLast};
+}
+
 bool accepts_grid_sample(const Node& node) {
   const GridSample& op = *node.as<GridSample>();
   return node.output()->rank() == 4 && op.interpolation != Interpolation::Cubic && op.outside != Outside::Reflection;
@@ -146,6 +158,8 @@ std::span<const Binding> image_bindings() {
   static const std::array bindings{
       Binding{is<Pool>, bind_pool, [](const Node& node) { return is_slidable(node.as<Pool>()->window); }},
       Binding{is<Resize>, bind_resize},
+      Binding{.matches = is<Quantise>, .bind = bind_conversion, .layouts = conversion_layouts},
+      Binding{.matches = is<Dequantise>, .bind = bind_conversion, .layouts = conversion_layouts},
       Binding{is<GridSample>, bind_grid_sample, accepts_grid_sample},
       Binding{is<Warp>, bind_warp},
       Binding{.matches = is<CostVolume>, .bind = bind_cost_volume, .layouts = channels_last},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cuda/kernels/conv.hpp"
+
 namespace tercel::cuda {
 
 const Binding* find_binding(const Operator& op) {
@@ -28,6 +30,26 @@ std::optional<Activation> fast_activation(const Unary& unary) {
     case UnaryKind::HardSwish: return Activation{Kind::HardSwish, unary.alpha, unary.beta};
     default: return std::nullopt;
   }
+}
+
+const float* upload_table(std::vector<float> values, const Binder& binder) {
+  values.resize(bias_length(static_cast<int>(values.size())));
+  return binder.upload(values);
+}
+
+Affine to_reals(const Grid& grid, const Binder& binder) {
+  if (grid.empty()) return {};
+  std::vector<float> offsets = grid.zeros;
+  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] *= -grid.steps[i];
+  return {upload_table(grid.steps, binder), upload_table(offsets, binder)};
+}
+
+Affine to_levels(const Grid& grid, const Binder& binder) {
+  if (grid.empty()) return {};
+  auto [scales, offsets] = grid;
+  for (float& scale : scales) scale = 1 / (255 * scale);
+  for (float& offset : offsets) offset /= 255;
+  return {upload_table(scales, binder), upload_table(offsets, binder)};
 }
 
 Slide slide_of(const WindowAxis& axis) {

@@ -11,6 +11,7 @@
 #include "backends/cuda/kernels/activation.hpp"
 #include "backends/cuda/workspace.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/quantise.hpp"
 #include "ops/window.hpp"
 #include "runtime/backend.hpp"
 
@@ -82,6 +83,11 @@ Recipe bind_copy(Step& step, const Binder& binder);
 
 /// Nothing for a function that kernels cannot apply to their own results.
 std::optional<Activation> fast_activation(const Unary& unary);
+/// A lasting copy of a number for each channel, padded as a bias is.
+const float* upload_table(std::vector<float> values, const Binder& binder);
+/// The functions from a grid's bytes to reals, and from reals to its levels. Null for an empty grid.
+Affine to_reals(const Grid& grid, const Binder& binder);
+Affine to_levels(const Grid& grid, const Binder& binder);
 Slide slide_of(const WindowAxis& axis);
 /// Whether a window has two axes and is small enough for the kernels' 32-bit arithmetic.
 bool is_slidable(const Window& window);

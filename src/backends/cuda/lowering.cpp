@@ -85,7 +85,7 @@ class Layouts final : public LayoutRules {
   [[nodiscard]] std::optional<DataType> operand_type(const Node& node, size_t index) const override {
     if (node.as<Custom>() != nullptr) return node.inputs[index]->type;
     const bool needs_half = node.as<FusedConv>() != nullptr ? index == 0 && !is_stem(node, target_) : multiplies(node);
-    return needs_half && target_.half() ? std::optional(DataType::Float16) : std::nullopt;
+    return needs_half && target_.half() && node.inputs[index]->type == DataType::Float32 ? std::optional(DataType::Float16) : std::nullopt;
   }
 
   /// Whole 16-byte vectors; whole cache lines once the waste is small.
@@ -122,7 +122,7 @@ bool has_constant_weights(const Node& node) {
 
 bool can_lower(const Node& node) {
   if (const auto* custom = node.as<Custom>()) return custom->definition->run_cuda != nullptr;
-  if (node.as<SpaceToDepth>() != nullptr) return true;
+  if (node.as<SpaceToDepth>() != nullptr || node.as<Quantise>() != nullptr || node.as<Dequantise>() != nullptr) return true;
   const auto* pad = node.as<Pad>();
   if (pad != nullptr && pad->mode == PadMode::Constant) return true;
 
@@ -145,12 +145,9 @@ bool can_lower(const Node& node) {
 }
 
 Schedule lower(Graph graph, const Target& target) {
-  rewrite(graph, std::array{lowering::matmul_as_conv(), lowering::transposed_conv_as_conv(),
-                            lowering::absorb_space_to_depth()});
-  rewrite(graph, std::array{lowering::space_to_depth_as_copy(), lowering::pad_as_concat(),
-                            Rule{"pad as resize", pad_as_resize}, lowering::fuse_conv_epilogue(),
-                            lowering::fuse_cost_volume_activation()});
-  rewrite(graph, std::array{Rule{"release activation", release_activation}});
+  lowering::fuse_convolutions(graph);
+  rewrite(graph, std::array{Rule{"pad as resize", pad_as_resize}, Rule{"release activation", release_activation}});
+  rewrite(graph, std::array{lowering::fuse_quantisation()});
   rewrite(graph, std::array{lowering::merge_sibling_convs()});
   return make_schedule(graph, Layouts(graph, target));
 }

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/host_device.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/raise_opset.hpp"
 #include "formats/onnx/schema.pb.h"
 
 namespace tercel {
@@ -178,7 +179,8 @@ class ModelWriter {
 }  // namespace onnx
 
 void write_onnx(const std::filesystem::path& path, const Model& model, size_t embedded_limit) {
-  onnx::ModelWriter(model).save(path, embedded_limit);
+  const Model uniform{onnx::with_one_opset(model.body), model.metadata};
+  onnx::ModelWriter(uniform).save(path, embedded_limit);
 }
 
 }  // namespace tercel

@@ -12,8 +12,15 @@ MakeConvolution make_winograd;
 MakeConvolution make_depthwise;
 
 /// Whether the direct algorithm can multiply the input where it lies, without copying it into a padded window.
+/// Bytes are read a word at a time, and a last word must not reach past the image.
 inline bool reads_in_place(const ConvProblem& problem) {
-  return !problem.is_padded() && (problem.channel_stride == 1 || problem.channels == 1);
+  return !problem.is_padded() && (problem.channel_stride == 1 || problem.channels == 1) &&
+         (!problem.bytes || problem.channels / problem.groups % 4 == 0);
+}
+
+/// The terms of a sum that one word of a panel serves.
+inline int64_t terms_per_word(Arithmetic arithmetic, const Kernels& kernels) {
+  return arithmetic == Arithmetic::Int8 ? kernels.bytes.per_word : arithmetic == Arithmetic::Int16 ? 2 : 1;
 }
 
 /// The first output position of each Winograd tile along an axis. A dilated convolution is an undilated one on each of

@@ -20,8 +20,9 @@ struct ConvProblem {
   WindowAxis rows;
   WindowAxis columns;
   Epilogue epilogue;
+  bool bytes = false;  ///< Whether the input is of bytes, and the weights are whole numbers.
 
-  // The input's strides. Only the direct algorithm takes a `channel_stride` other than 1.
+  // The input's strides. Only the direct algorithm, on floats, takes a `channel_stride` other than 1.
   int64_t image_stride = 0;
   int64_t row_stride = 0;
   int64_t pitch = 0;
@@ -33,6 +34,11 @@ struct ConvProblem {
   [[nodiscard]] int64_t output_width() const { return places(columns, width); }
   [[nodiscard]] int64_t output_pixels() const { return output_height() * output_width(); }
   [[nodiscard]] int64_t taps() const { return rows.size * columns.size; }
+  [[nodiscard]] int64_t element_bytes() const { return bytes ? 1 : sizeof(float); }
+  /// `elements` further on in the input.
+  [[nodiscard]] const void* advanced(const void* input, int64_t elements) const {
+    return static_cast<const std::byte*>(input) + elements * element_bytes();
+  }
   [[nodiscard]] bool is_padded() const {
     return rows.pad_before != 0 || rows.pad_after != 0 || columns.pad_before != 0 || columns.pad_after != 0;
   }
@@ -46,13 +52,19 @@ struct ConvProblem {
 struct ConvWeights {
   const float* weights = nullptr;  ///< [filters][channels / groups][rows][columns]
   const float* bias = nullptr;
+  // On bytes, as in FusedConv.
+  const float* steps = nullptr;
+  const float* input_zeros = nullptr;
 };
 
 struct ConvOperands {
-  const float* input = nullptr;
-  float* output = nullptr;
-  const float* residual = nullptr;  ///< May be null.
+  const void* input = nullptr;
+  void* output = nullptr;
+  const void* residual = nullptr;  ///< May be null.
 };
+
+/// What is multiplied: floats, floats that are scaled and rounded as they come, or the bytes of a quantised layer.
+enum class Arithmetic : uint8_t { Float, Int16, Int8 };
 
 /// How to compute a convolution. Each image is cut into `blocks` and its filters into `parts`; a task is one of each.
 struct ConvMethod {
@@ -60,7 +72,7 @@ struct ConvMethod {
 
   Algorithm algorithm = Algorithm::Direct;
   int form = 0;  ///< For Winograd, an index into kWinogradForms.
-  bool int16 = false;
+  Arithmetic arithmetic = Arithmetic::Float;
   int64_t blocks = 1;
   int64_t parts = 1;
 
@@ -69,6 +81,7 @@ struct ConvMethod {
   double weight_bytes = 0;
   double scratch_bytes = 0;
 
+  [[nodiscard]] bool int16() const { return arithmetic == Arithmetic::Int16; }
   /// The output pixels along each side of what is computed at once.
   [[nodiscard]] int64_t tile_size() const;
 };
@@ -94,7 +107,7 @@ class Convolution {
  protected:
   /// One image's operands.
   struct Image {
-    const float* input;
+    const void* input;
     Output output;
     Range rows;  ///< Of the output. Units are counted within them.
     bool in_cache;

@@ -83,7 +83,7 @@ class CostModel {
     const bool winograd = method.algorithm == Winograd;
     const double positions = winograd ? form.positions() * form.positions() : 1;
     const double matrices = winograd ? form.weights() * form.weights() : 1;
-    const double narrowing = method.int16 ? 0.5 : 1;
+    const double narrowing = 1 / static_cast<double>(terms_per_word(method.arithmetic, *machine_.kernels));
     const double depth = static_cast<double>(conv_.channels / conv_.groups * (winograd ? 1 : conv_.taps())) * narrowing;
     const double vectors = filter_vectors_ * share;
     const double panels = static_cast<double>(panel_count_) * share;
@@ -112,11 +112,11 @@ class CostModel {
     const double multiplying =
         (overlapped(weights / kFromMemory) + (passes - 1) * overlapped(weights * reread / kFromSharedCache)) / passes;
 
-    const double rounding = method.int16 ? positions * rows * (2 * channel_vectors_ + 4) : 0;
+    const double rounding = method.int16() ? positions * rows * (2 * channel_vectors_ + 4) : 0;
     if (!winograd) {
       const double copying = reads_in_place(conv_) ? 0.5 : 2 + 2 * spilled;
       return multiplying + rounding +
-             copying * input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
+             copying * input_pixels(rows) * static_cast<double>(conv_.channels * conv_.element_bytes()) / 4 / static_cast<double>(lanes_);
     }
     return multiplying + rounding +
            positions * rows * ((3.5 + 2 * spilled) * channel_vectors_ + (2.5 + 2 * spilled) * vectors + 1 + panels);
@@ -157,21 +157,22 @@ bool fits(const WinogradForm& form, const WindowAxis& axis) {
 
 std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_int16) {
   CostModel model(problem, machine);
+  const Arithmetic exact = problem.bytes ? Arithmetic::Int8 : Arithmetic::Float;
   const bool channels_last = problem.channel_stride == 1;
   if (channels_last && problem.groups > 1 && problem.groups == problem.channels && problem.groups == problem.filters) {
-    model.consider({.algorithm = Depthwise});
+    model.consider({.algorithm = Depthwise, .arithmetic = exact});
     return std::move(model).ranking();
   }
   const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
                           problem.channels <= kMostInt16Depth;
-  model.consider({.algorithm = Direct});
-  if (int16_fits && problem.taps() == 1) model.consider({.algorithm = Direct, .int16 = true});
+  model.consider({.algorithm = Direct, .arithmetic = exact});
+  if (int16_fits && problem.taps() == 1 && !problem.bytes) model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Int16});
   for (int form = 0; form < std::ssize(kWinogradForms) && channels_last && problem.groups == 1; ++form) {
     if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;
     model.consider({.algorithm = Winograd, .form = form});
     // Larger tiles amplify the rounding errors too much.
     if (int16_fits && kWinogradForms[form].outputs <= 5)
-      model.consider({.algorithm = Winograd, .form = form, .int16 = true});
+      model.consider({.algorithm = Winograd, .form = form, .arithmetic = Arithmetic::Int16});
   }
   return std::move(model).ranking();
 }

@@ -1,12 +1,32 @@
 // A convolution as a matrix product whose left-hand rows are never built: each output pixel is a row, which the kernel
 // reads as runs of the input at fixed offsets from the pixel's first tap.
 
+#include <cstring>
+
 #include "backends/cpu/conv/algorithms.hpp"
 #include "backends/cpu/conv/panels.hpp"
 #include "tercel/tensor.hpp"
 
 namespace tercel::cpu {
 namespace {
+
+/// bias - step * sum of weight * (zero point - centre): what the kernel's sum over plain bytes is too large by.
+std::vector<float> bias_of(const ConvProblem& problem, const ConvWeights& weights, int centre) {
+  std::vector<float> bias(weights.bias, weights.bias + problem.filters);
+  const int64_t depth = problem.channels / problem.groups;
+  const float* weight = weights.weights;
+  for (int64_t filter = 0; problem.bytes && filter < problem.filters; ++filter) {
+    const float* zeros = weights.input_zeros + filter / (problem.filters / problem.groups) * depth;
+    double excess = 0;
+    for (int64_t channel = 0; channel < depth; ++channel) {
+      float sum = 0;
+      for (int64_t tap = problem.taps(); tap > 0; --tap) sum += *weight++;
+      excess += double{sum} * (zeros[channel] - static_cast<float>(centre));
+    }
+    bias[filter] = static_cast<float>(bias[filter] - weights.steps[filter] * excess);
+  }
+  return bias;
+}
 
 class Direct final : public Convolution {
  public:
@@ -18,13 +38,24 @@ class Direct final : public Convolution {
         pitch_(in_place_ ? problem.pitch : problem.channels),
         window_width_(problem.columns.pad_before + problem.width + problem.columns.pad_after),
         row_stride_(in_place_ ? problem.row_stride : window_width_ * pitch_),
-        panels_(problem, weights, 1, problem.taps() * depth_, method.int16, workshop,
+        run_taps_(problem.columns.dilation * pitch_ == depth_ ? problem.columns.size : 1),
+        run_terms_(round_up(run_taps_ * depth_, problem.bytes ? kernels().bytes.per_word : 1)),
+        panels_(problem, {weights.weights, bias_of(problem, weights, kernels().bytes.centre).data(), weights.steps}, 1,
+                problem.taps() / run_taps_ * run_terms_, method.arithmetic, workshop,
                 [&](int64_t first, int count, int width, float* panel) {
                   pack(weights.weights, first, count, width, panel);
                 }) {
     // A block may start anywhere in a row.
     const int64_t most_rows = std::min(problem.output_height(), ceil_div(units_per_block() - 1, output_width_) + 1);
-    if (!in_place_) window_floats_ = whole_lines(element_count({input_rows({0, most_rows}).size(), row_stride_}));
+    if (!in_place_) {
+      // The last word of a run may reach past the window.
+      const int64_t elements = element_count({input_rows({0, most_rows}).size(), row_stride_}) + 3;
+      window_floats_ = whole_lines(ceil_div(elements * problem.element_bytes(), 4));
+      blank_row_.resize(row_stride_ * problem.element_bytes());
+      for (int64_t i = 0; problem.bytes && i < row_stride_; ++i) {
+        blank_row_[i] = static_cast<uint8_t>(weights.input_zeros[i % pitch_]);
+      }
+    }
 
     const int64_t pixel_step = problem.columns.stride * pitch_;
     const int64_t row_step = problem.rows.stride * row_stride_;
@@ -34,9 +65,8 @@ class Direct final : public Convolution {
             static_cast<int>(pixel / output_width_ * row_step + pixel % output_width_ * pixel_step));
       }
     }
-    const bool taps_adjoin = problem.columns.dilation * pitch_ == depth_;
     for (int64_t y = 0; y < problem.rows.size; ++y) {
-      for (int64_t x = 0; x < (taps_adjoin ? 1 : problem.columns.size); ++x) {
+      for (int64_t x = 0; x < problem.columns.size; x += run_taps_) {
         runs_.push_back(
             static_cast<int>(y * problem.rows.dilation * row_stride_ + x * problem.columns.dilation * pitch_));
       }
@@ -44,7 +74,7 @@ class Direct final : public Convolution {
   }
 
   [[nodiscard]] size_t scratch_bytes() const override {
-    const int64_t rounded = method().int16 ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
+    const int64_t rounded = method().int16() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
     return (window_floats_ + rounded) * sizeof(float);
   }
 
@@ -54,35 +84,37 @@ class Direct final : public Convolution {
   void compute(const Image& image, Range units, int64_t part, float* scratch) const override {
     const Range pixels = units.shifted(image.rows.begin * output_width_);
     const Range rows = input_rows({pixels.begin / output_width_, (pixels.end - 1) / output_width_ + 1});
-    if (!in_place_) copy_window(image.input, rows, scratch);
-    const float* left = in_place_ ? image.input + rows.begin * row_stride_ : scratch;
+    const ConvProblem& conv = problem();
+    if (!in_place_) copy_window(image.input, rows, reinterpret_cast<uint8_t*>(scratch));
+    const void* left = in_place_ ? conv.advanced(image.input, rows.begin * row_stride_) : scratch;
 
     Product product{.left_pitch = problem().columns.stride * pitch_,
                     .runs = runs_.data(),
                     .run_count = static_cast<int>(runs_.size()),
-                    .depth = static_cast<int>(problem().taps() * depth_ / std::ssize(runs_)),
+                    .depth = static_cast<int>(conv.bytes ? run_terms_ / kernels().bytes.per_word : run_terms_),
                     .rows = static_cast<int>(pixels.size()),
                     .output_is_cold = !image.in_cache};
     const int64_t first_column = pixels.begin % output_width_;
     if (pixel_starts_.empty()) {
-      left += first_column * product.left_pitch;
+      left = conv.advanced(left, first_column * product.left_pitch);
     } else {
       product.row_starts = &pixel_starts_[first_column];
     }
-    if (method().int16) left = round_input(left, product, scratch + window_floats_);
+    if (method().int16()) left = round_input(static_cast<const float*>(left), product, scratch + window_floats_);
+    Multiply* const multiply = conv.bytes ? kernels().bytes.multiply : method().int16() ? kernels().multiply_int16 : kernels().multiply_float;
 
     const auto panels = panels_.part(part, method().parts);
     const Ahead next_block = next_input(image, pixels, rows);
     for (int64_t index = 0; index < std::ssize(panels); ++index) {
       const Panels::Panel& panel = panels[index];
       panel.attach(0, product);
-      product.left = left + panel.group * depth_;
+      product.left = conv.advanced(left, panel.group * depth_);
       product.bias = panel.bias;
       product.output = image.output.at(pixels.begin, panel.first_filter);
       product.ahead[0] = panels[(index + 1) % panels.size()].ahead(0);
       const Range share = Range{0, next_block.bytes}.piece(index, std::ssize(panels));
       product.ahead[1] = {static_cast<const std::byte*>(next_block.data) + share.begin, share.size()};
-      (method().int16 ? kernels().multiply_int16 : kernels().multiply_float)(product);
+      multiply(product);
     }
   }
 
@@ -100,23 +132,29 @@ class Direct final : public Convolution {
     const bool pointwise = in_place_ && pixel_starts_.empty() && conv.taps() == 1;
     const int64_t start =
         pointwise ? pixels.end * conv.pitch : std::clamp<int64_t>(rows.end, 0, conv.height) * conv.row_stride;
-    const int64_t floats = pixels.size() * conv.rows.stride * conv.columns.stride * conv.pitch;
-    return {image.input + start, floats * ptrdiff_t{sizeof(float)}};
+    const int64_t elements = pixels.size() * conv.rows.stride * conv.columns.stride * conv.pitch;
+    return {conv.advanced(image.input, start), elements * conv.element_bytes()};
   }
 
-  void copy_window(const float* input, Range rows, float* window) const {
+  void copy_window(const void* input, Range rows, uint8_t* window) const {
     const ConvProblem& conv = problem();
-    const int64_t before = conv.columns.pad_before * pitch_;
-    const int64_t inside = conv.width * pitch_;
-    for (int64_t y = rows.begin; y < rows.end; ++y, window += row_stride_) {
+    const size_t pixel_bytes = pitch_ * conv.element_bytes();
+    const size_t before = conv.columns.pad_before * pixel_bytes;
+    const size_t inside = conv.width * pixel_bytes;
+    for (int64_t y = rows.begin; y < rows.end; ++y, window += blank_row_.size()) {
       if (y < 0 || y >= conv.height) {
-        std::fill_n(window, row_stride_, 0.0F);
+        std::memcpy(window, blank_row_.data(), blank_row_.size());
         continue;
       }
-      std::fill_n(window, before, 0.0F);
-      kernels().copy_matrix({input + y * conv.row_stride, conv.pitch, conv.channel_stride}, {window + before, pitch_},
-                            conv.width, conv.channels);
-      std::fill(window + before + inside, window + row_stride_, 0.0F);
+      std::memcpy(window, blank_row_.data(), before);
+      const void* const row = conv.advanced(input, y * conv.row_stride);
+      if (conv.bytes) {
+        copy_bytes({static_cast<const uint8_t*>(row), conv.pitch}, {window + before, pitch_}, conv.width, conv.channels);
+      } else {
+        kernels().copy_matrix({static_cast<const float*>(row), conv.pitch, conv.channel_stride},
+                              {reinterpret_cast<float*>(window + before), pitch_}, conv.width, conv.channels);
+      }
+      std::memcpy(window + before + inside, blank_row_.data(), blank_row_.size() - before - inside);
     }
   }
 
@@ -133,13 +171,14 @@ class Direct final : public Convolution {
     return words;
   }
 
-  /// A panel's rows are [tap][channel].
+  /// A panel's rows are [run][tap of the run][channel].
   void pack(const float* weights, int64_t first, int count, int width, float* panel) const {
     const int64_t taps = problem().taps();
     for (int64_t channel = 0; channel < depth_; ++channel) {
       for (int64_t tap = 0; tap < taps; ++tap) {
+        float* const row = panel + (tap / run_taps_ * run_terms_ + tap % run_taps_ * depth_ + channel) * width;
         for (int column = 0; column < count; ++column) {
-          panel[(tap * depth_ + channel) * width + column] =
+          row[column] =
               flushed(weights[((first + column) * depth_ + channel) * taps + tap]);
         }
       }
@@ -153,7 +192,10 @@ class Direct final : public Convolution {
   int64_t pitch_;
   int64_t window_width_;
   int64_t row_stride_;
+  int64_t run_taps_;   ///< Taps that adjoin are one run.
+  int64_t run_terms_;  ///< Padded to whole words.
   int64_t window_floats_ = 0;
+  std::vector<uint8_t> blank_row_;  ///< A row of the window that is all padding.
   std::vector<int> pixel_starts_;  ///< Empty where the pixels are evenly spaced.
   std::vector<int> runs_;
   Panels panels_;

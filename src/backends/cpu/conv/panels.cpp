@@ -5,11 +5,34 @@
 #include <cmath>
 #include <cstring>
 
-namespace tercel::cpu {
+#include "backends/cpu/conv/algorithms.hpp"
 
-Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, bool int16,
+namespace tercel::cpu {
+namespace {
+
+/// Rounds a matrix, and puts each `per_word` rows side by side in one row of words.
+void pack_words(const float* matrix, int64_t depth, int width, int64_t per_word, float* words) {
+  const auto bits = static_cast<uint32_t>(32 / per_word);
+  for (int64_t first = 0; first < depth; first += per_word, words += width) {
+    std::array<uint32_t, Panels::kMostColumns> row{};
+    for (int64_t i = 0; i < std::min(per_word, depth - first); ++i) {
+      for (int column = 0; column < width; ++column) {
+        // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+        const auto rounded = std::bit_cast<uint32_t>(matrix[(first + i) * width + column] + 0x1.8p23F);
+        row[column] |= (rounded & ((1U << bits) - 1)) << (i * bits);
+      }
+    }
+    std::memcpy(words, row.data(), width * sizeof(uint32_t));
+  }
+}
+
+}  // namespace
+
+Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, Arithmetic arithmetic,
                const Workshop& workshop, const Fill& fill) {
   const Kernels& kernels = *workshop.machine.kernels;
+  const int64_t per_word = terms_per_word(arithmetic, kernels);
+  const bool integers = arithmetic != Arithmetic::Float;
   const int64_t filters = problem.filters / problem.groups;
   const Range vectors{0, ceil_div(filters, kernels.lanes)};
   const int64_t count = ceil_div(filters, kernels.panel_columns);
@@ -22,25 +45,28 @@ Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t m
                   .first_filter = group * filters + first,
                   .columns = static_cast<int>(std::min(width, filters - first)),
                   .width = static_cast<int>(width),
-                  .matrix_words = (int16 ? ceil_div(depth, 2) : depth) * width};
+                  .matrix_words = ceil_div(depth, per_word) * width};
       panel.bias = workshop.weights.zeros<float>(width).data();
       std::copy_n(weights.bias + panel.first_filter, panel.columns, panel.bias);
-      if (int16) panel.scales = workshop.weights.allocate<float>(matrices * width).data();
+      if (integers) panel.scales = workshop.weights.zeros<float>(matrices * width).data();
+      if (arithmetic == Arithmetic::Int8) std::copy_n(weights.steps + panel.first_filter, panel.columns, panel.scales);
       panel.words = workshop.weights.allocate<float>(matrices * panel.matrix_words).data();
       panels_.push_back(panel);
     }
   }
 
-  if (int16) measure_gains(problem, weights.weights, workshop);
-  const int64_t staged = int16 ? matrices * depth * kernels.panel_columns : 0;
+  if (arithmetic == Arithmetic::Int16) measure_gains(problem, weights.weights, workshop);
+  const int64_t staged = integers ? matrices * depth * kernels.panel_columns : 0;
   std::vector<float> staging(staged * workshop.pool.size());
   workshop.pool.for_each(static_cast<int>(panels_.size()), [&](int index, int worker) {
     const Panel& panel = panels_[index];
-    float* const floats = int16 ? &staging[worker * staged] : panel.words;
-    if (panel.columns < panel.width) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
+    float* const floats = integers ? &staging[worker * staged] : panel.words;
+    if (panel.columns < panel.width || arithmetic == Arithmetic::Int8) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
     fill(panel.first_filter, panel.columns, panel.width, floats);
-    for (int64_t matrix = 0; int16 && matrix < matrices; ++matrix) {
-      round_to_int16(floats + matrix * depth * panel.width, depth, panel, matrix);
+    for (int64_t matrix = 0; integers && matrix < matrices; ++matrix) {
+      float* const own = floats + matrix * depth * panel.width;
+      if (arithmetic == Arithmetic::Int16) scale_to_int16(own, depth, panel, matrix);
+      pack_words(own, depth, panel.width, per_word, panel.words + matrix * panel.matrix_words);
     }
   });
 }
@@ -57,7 +83,7 @@ void Panels::measure_gains(const ConvProblem& problem, const float* weights, con
                  [](double sum) { return flushed(static_cast<float>(std::sqrt(sum))); });
 }
 
-void Panels::round_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const {
+void Panels::scale_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const {
   const int width = panel.width;
   std::array<float, kMostColumns> squares{};
   std::array<float, kMostColumns> peaks{};
@@ -75,17 +101,8 @@ void Panels::round_to_int16(float* matrix, int64_t depth, const Panel& panel, in
     panel.scales[index * width + column] = scale;
     factors[column] = 1 / scale;
   }
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-  const auto rounded = [&](int64_t row, int column) {
-    return std::bit_cast<uint32_t>(matrix[row * width + column] * factors[column] + 0x1.8p23F) & 0xFFFFU;
-  };
-  for (int64_t row = 0; row < depth; row += 2) {
-    std::array<uint32_t, kMostColumns> pairs{};
-    for (int column = 0; column < width; ++column) pairs[column] = rounded(row, column);
-    if (row + 1 < depth) {
-      for (int column = 0; column < width; ++column) pairs[column] |= rounded(row + 1, column) << 16U;
-    }
-    std::memcpy(panel.words + index * panel.matrix_words + row / 2 * width, pairs.data(), width * sizeof(uint32_t));
+  for (int64_t row = 0; row < depth; ++row) {
+    for (int column = 0; column < width; ++column) matrix[row * width + column] *= factors[column];
   }
 }
 

@@ -17,8 +17,8 @@ class Panels {
   /// Writes one panel as floats, [matrix][row][width], for the `count` filters from `first` on.
   using Fill = std::function<void(int64_t first, int count, int width, float* panel)>;
 
-  /// With `int16`, each row of a matrix must be one input channel.
-  Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, bool int16,
+  /// For Int16, each row of a matrix must be one input channel. For Int8, the rows must fill whole words.
+  Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, Arithmetic arithmetic,
          const Workshop& workshop, const Fill& fill);
 
   struct Panel {
@@ -28,7 +28,7 @@ class Panels {
     int width = 0;  ///< The columns, padded to whole vectors.
     int64_t matrix_words = 0;
     float* words = nullptr;
-    float* scales = nullptr;  ///< [matrix][width], for int16.
+    float* scales = nullptr;  ///< [matrix][width], for integers.
     float* bias = nullptr;
 
     /// Makes one of the matrices the right-hand side of `product`.
@@ -53,7 +53,7 @@ class Panels {
 
  private:
   void measure_gains(const ConvProblem& problem, const float* weights, const Workshop& workshop);
-  void round_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const;
+  void scale_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const;
 
   std::vector<Panel> panels_;
   std::span<float> gains_;

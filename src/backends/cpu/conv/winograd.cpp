@@ -18,13 +18,14 @@ class Winograd final : public Convolution {
         row_starts_(tile_starts(problem.output_height(), problem.rows.dilation, form_.outputs)),
         tile_columns_(column_spans()),
         float_pitch_(round_up(problem.channels, kernels().lanes)),
-        pitch_(method.int16 ? int16_pitch(problem.channels, kernels()) : float_pitch_),
+        pitch_(method.int16() ? int16_pitch(problem.channels, kernels()) : float_pitch_),
         input_step_(odd_lines(units_per_block() * pitch_)),
         product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
-        panels_(problem, weights, form_.weights() * form_.weights(), problem.channels, method.int16, workshop,
+        panels_(problem, weights, form_.weights() * form_.weights(), problem.channels, method.arithmetic, workshop,
                 [&](int64_t first, int count, int width, float* panel) {
-                  pack(weights.weights, first, count, width, panel);
+                  pack(weights, first, count, width, panel);
                 }) {
+    if (problem.bytes) zeros_ = workshop.padded(std::span(weights.input_zeros, problem.channels)).data();
     const int size = form_.positions();
     const auto weight_of = [&](int position) { return std::min(position, form_.weights() - 1); };
     for (int position = 0; position < size * size; ++position) {
@@ -34,7 +35,7 @@ class Winograd final : public Convolution {
   }
 
   [[nodiscard]] size_t scratch_bytes() const override {
-    const int64_t rounding = method().int16 ? float_pitch_ + units_per_block() : 0;
+    const int64_t rounding = method().int16() ? float_pitch_ + units_per_block() : 0;
     return positions_.size() * (input_step_ + product_step_ + rounding) * sizeof(float);
   }
 
@@ -101,7 +102,7 @@ class Winograd final : public Convolution {
   void compute(const Image& image, Range tiles, int64_t part, float* scratch) const override {
     const int64_t positions = std::ssize(positions_);
     Block block{.inputs = scratch, .products = scratch + positions * input_step_};
-    if (method().int16) {
+    if (method().int16()) {
       block.staging = block.products + positions * product_step_;
       block.scales = block.staging + positions * float_pitch_;
     }
@@ -115,8 +116,8 @@ class Winograd final : public Convolution {
 
   void transform_inputs(const Image& image, Range tiles, const Block& block) const {
     const ConvProblem& conv = problem();
-    const bool int16 = method().int16;
-    InputTile tile{.image = image.input,
+    const bool int16 = method().int16();
+    InputTile tile{.image = image.input, .zeros = zeros_,
                    .row_step = conv.rows.dilation * conv.row_stride,
                    .column_step = conv.columns.dilation * conv.pitch,
                    .channels = static_cast<int>(conv.channels),
@@ -140,7 +141,7 @@ class Winograd final : public Convolution {
   }
 
   void multiply(const Block& block, Range tiles, const Panels::Panel& panel, const Panels::Panel& next_panel) const {
-    const bool int16 = method().int16;
+    const bool int16 = method().int16();
     Product product{.left_pitch = pitch_,
                     .depth = static_cast<int>(int16 ? ceil_div(problem().channels, 2) : problem().channels),
                     .rows = static_cast<int>(tiles.size()),
@@ -169,8 +170,8 @@ class Winograd final : public Convolution {
     OutputTile tile{.position_step = product_step_,
                     .bias = panel.bias,
                     .channels = panel.columns,
-                    .row_step = conv.rows.dilation * width * output.pitch,
-                    .residual_row_step = conv.rows.dilation * width * output.residual_pitch};
+                    .row_step = conv.rows.dilation * width * output.pitch * output.epilogue.output.element_bytes(),
+                    .residual_row_step = conv.rows.dilation * width * output.residual_pitch * output.epilogue.residual.element_bytes()};
     for_each_tile(image, tiles, [&](int64_t index, const Span& row, const Span& column) {
       tile.products = block.products + index * panel.width;
       tile.rows = row.outputs;
@@ -183,7 +184,7 @@ class Winograd final : public Convolution {
   }
 
   /// Each filter g becomes G g G^T.
-  void pack(const float* weights, int64_t first, int count, int width, float* panel) const {
+  void pack(const ConvWeights& weights, int64_t first, int count, int width, float* panel) const {
     using Columns = std::array<float, Panels::kMostColumns>;
     const int64_t channels = problem().channels;
     const auto g = form_.weight_transform();
@@ -195,8 +196,9 @@ class Winograd final : public Convolution {
     std::array<Columns, 3> half{};
     for (int64_t channel = 0; channel < channels; ++channel) {
       for (int column = 0; column < count; ++column) {
-        for (int tap = 0; tap < 9; ++tap)
-          taps[tap][column] = weights[((first + column) * channels + channel) * 9 + tap];
+        const float step = problem().bytes ? weights.steps[first + column] : 1;
+        const float* const filter = weights.weights + ((first + column) * channels + channel) * 9;
+        for (int tap = 0; tap < 9; ++tap) taps[tap][column] = step * filter[tap];
       }
       for (int y = 0; y < form_.weights(); ++y) {
         for (int x = 0; x < 3; ++x) combine(y, taps[x], taps[3 + x], taps[6 + x], half[x].data());
@@ -208,6 +210,7 @@ class Winograd final : public Convolution {
   }
 
   WinogradForm form_;
+  const float* zeros_ = nullptr;
   std::vector<int64_t> row_starts_;
   std::vector<Span> tile_columns_;
   std::vector<Position> positions_;  ///< In the order of their weights.

@@ -12,7 +12,8 @@ set_source_files_properties(rounded.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-tra
 function(add_instruction_set name highway_target)
   cmake_parse_arguments(ARG "" "" "FLAGS;SOURCES" ${ARGN})
   set(target tercel_cpu_${name})
-  add_library(${target} OBJECT arithmetic.cpp depthwise.cpp epilogue.cpp kernels.cpp movement.cpp product_float.cpp
+  add_library(${target} OBJECT arithmetic.cpp depthwise.cpp epilogue.cpp kernels.cpp movement.cpp product_bytes.cpp
+              product_float.cpp
               rounded.cpp sampling.cpp winograd.cpp ${ARG_SOURCES})
   target_link_libraries(${target} PRIVATE tercel_options)
   target_include_directories(${target} SYSTEM PRIVATE ${highway_headers})

@@ -27,12 +27,61 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
     case Sqrt: return use([](Floats x) { return hn::Sqrt(x); });
     case Abs: return use([](Floats x) { return hn::Abs(x); });
     default:
-      return use([&](Floats x) {
+      return use([plain = function](Floats x) {
         float lanes[kLanes];
         store(x, lanes);
-        apply_plainly(function, lanes, kLanes);
+        apply_plainly(plain, lanes, kLanes);
         return load(lanes);
       });
+  }
+}
+
+/// Adding this to a small number leaves the nearest integer in the low bits.
+constexpr float kRounder = 0x1.8p23F;
+
+template <typename Target, typename First>
+HWY_INLINE void finish_as(const float* sums, ptrdiff_t sums_pitch, int rows, int columns, const Output& to,
+                          const First& first) {
+  const Epilogue& epilogue = to.epilogue;
+  const Floats low = splat(epilogue.last.alpha);
+  const Floats high = splat(epilogue.last.beta);
+  const auto finish_vector = [&](ptrdiff_t r, ptrdiff_t c, const auto& access) {
+    Floats value = first(access.load(sums + r * sums_pitch + c));
+    if (to.residual != nullptr) {
+      const ptrdiff_t index = r * to.residual_pitch + c;
+      if (epilogue.residual.is_set()) {
+        const Floats level = hn::ConvertTo(kFloats, access.load(static_cast<const uint8_t*>(to.residual) + index));
+        value = hn::MulAdd(level - load(epilogue.residual.zeros + c), load(epilogue.residual.factors + c), value);
+      } else {
+        value += access.load(static_cast<const float*>(to.residual) + index);
+      }
+      value = clamp(value, low, high);
+    }
+    Target* const target = static_cast<Target*>(to.data) + r * to.pitch + c;
+    if constexpr (std::is_same_v<Target, float>) {
+      access.store(value, target);
+    } else {
+      value = hn::MulAdd(value, load(epilogue.output.factors + c), splat(kRounder)) + load(epilogue.output.zeros + c);
+      access.store(hn::BitCast(kInts, clamp(value, splat(kRounder), splat(kRounder + 255))), target);
+    }
+  };
+  for (ptrdiff_t r = 0; r < rows; ++r) {
+    for_each_vector(columns, [&](ptrdiff_t c, const auto& access) { finish_vector(r, c, access); });
+  }
+}
+
+/// For an epilogue whose last function is not a clamp: its second half is another epilogue.
+HWY_NOINLINE void finish_in_two_steps(const float* sums, ptrdiff_t sums_pitch, int rows, int columns, const Output& to) {
+  float between[kPanelColumns];
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; column += kPanelColumns) {
+      const int count = HWY_MIN(kPanelColumns, columns - column);
+      const Output part = to.at(row, column);
+      const Epilogue& epilogue = part.epilogue;
+      finish(sums + row * sums_pitch + column, 0, 1, count,
+             {between, 0, part.residual, 0, {.first = epilogue.first, .residual = epilogue.residual}}, 0, 0);
+      finish(between, 0, 1, count, {.data = part.data, .epilogue = {.first = epilogue.last, .output = epilogue.output}}, 0, 0);
+    }
   }
 }
 
@@ -40,24 +89,14 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
 
 HWY_FLATTEN void finish(const float* sums, ptrdiff_t sums_pitch, int rows, int columns, const Output& output,
                         ptrdiff_t row, ptrdiff_t column) {
-  const Output to = output.at(row, column);
-  const Function& last = to.epilogue.last;
-  const bool last_is_clamp = last.kind == UnaryKind::Clip;
-  const Floats low = splat(last_is_clamp ? last.alpha : -kInfinity);
-  const Floats high = splat(last_is_clamp ? last.beta : kInfinity);
-  with_function(to.epilogue.first, [&](const auto& first) {
-    for (ptrdiff_t r = 0; r < rows; ++r) {
-      for_each_vector(columns, [&](ptrdiff_t c, const auto& access) {
-        Floats value = first(access.load(sums + r * sums_pitch + c));
-        if (to.residual != nullptr)
-          value = clamp(value + access.load(to.residual + r * to.residual_pitch + c), low, high);
-        access.store(value, to.data + r * to.pitch + c);
-      });
-    }
-  });
-  if (to.residual != nullptr && !last_is_clamp) {
-    finish(to.data, to.pitch, rows, columns, {.data = to.data, .pitch = to.pitch, .epilogue = {.first = last}}, 0, 0);
+  if (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip) {
+    return finish_in_two_steps(sums, sums_pitch, rows, columns, output.at(row, column));
   }
+  const Output to = output.at(row, column);
+  with_function(to.epilogue.first, [&](const auto& first) {
+    if (to.epilogue.output.is_set()) return finish_as<uint8_t>(sums, sums_pitch, rows, columns, to, first);
+    finish_as<float>(sums, sums_pitch, rows, columns, to, first);
+  });
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -4,7 +4,10 @@
 
 namespace tercel::cpu::TERCEL_ISA {
 
-Multiply multiply_float, multiply_int16;
+Multiply multiply_float;
+Multiply* multiply_int16(bool fused);
+ByteProduct multiply_bytes(bool fused);
+ConvolveRow* depthwise_bytes(bool fused);
 RoundRows round_rows;
 TransformInput transform_input;
 TransformOutput transform_output;
@@ -15,26 +18,28 @@ FoldMatrix fold_rows, fold_columns;
 SoftmaxRow softmax_row;
 SoftmaxColumns softmax_columns;
 NormaliseRow normalise_row;
-Resample resample;
+Resample resample, pick_bytes;
 BlendPixels blend_pixels;
 Correlate correlate;
 SampleRows sample_rows;
 MultiplyRounded multiply_rounded;
 
-Kernels make_kernels() {
+Kernels make_kernels(bool dot_products) {
   return {
       .name = HWY_STR(TERCEL_ISA),
       .lanes = kLanes,
       .panel_columns = kPanelColumns,
       .multiply_float = multiply_float,
 #ifdef __AVX2__
-      .multiply_int16 = multiply_int16,
+      .multiply_int16 = multiply_int16(dot_products),
       .round_rows = round_rows,
 #endif
+      .bytes = multiply_bytes(dot_products),
       .finish = finish,
       .transform_input = transform_input,
       .transform_output = transform_output,
       .depthwise = depthwise,
+      .depthwise_bytes = depthwise_bytes(dot_products),
       .copy_matrix = copy_matrix,
       .combine = combine,
       .fold_rows = fold_rows,
@@ -43,6 +48,7 @@ Kernels make_kernels() {
       .softmax_columns = softmax_columns,
       .normalise_row = normalise_row,
       .resample = resample,
+      .pick_bytes = pick_bytes,
       .blend_pixels = blend_pixels,
       .correlate = correlate,
       .sample_rows = sample_rows,

@@ -20,10 +20,12 @@ struct Kernels {
   Multiply* multiply_float;
   Multiply* multiply_int16;  ///< Null where int16 is no faster than float.
   RoundRows* round_rows;
+  ByteProduct bytes;
   Finish* finish;
   TransformInput* transform_input;
   TransformOutput* transform_output;
   ConvolveRow* depthwise;
+  ConvolveRow* depthwise_bytes;
 
   CopyMatrix* copy_matrix;
   Combine* combine;
@@ -34,24 +36,25 @@ struct Kernels {
   NormaliseRow* normalise_row;
 
   Resample* resample;
+  Resample* pick_bytes;  ///< Takes the maximum, whatever the row says.
   BlendPixels* blend_pixels;
   Correlate* correlate;
   SampleRows* sample_rows;
   MultiplyRounded* multiply_rounded;
 };
 
-// Call one only on a processor that has the instruction set.
+// Call one only on a processor that has the instruction set and, with `dot_products`, VNNI or SDOT.
 namespace avx512 {
-Kernels make_kernels();
+Kernels make_kernels(bool dot_products);
 }
 namespace avx2 {
-Kernels make_kernels();
+Kernels make_kernels(bool dot_products);
 }
 namespace ssse3 {
-Kernels make_kernels();
+Kernels make_kernels(bool dot_products);
 }
 namespace neon {
-Kernels make_kernels();
+Kernels make_kernels(bool dot_products);
 }
 
 }  // namespace tercel::cpu

@@ -14,7 +14,8 @@ struct Ahead {
 
 /// output[r][c] = epilogue(bias[c] + sum over runs j and k < depth of left[row(r) + runs[j] + k] * panel[j][k][c])
 ///
-/// Offsets and depths count 32-bit words: a float, or a pair of int16 whose two products are added.
+/// The depth counts the panel's 32-bit words: a float, two int16 or four int8, whose products are added. Offsets into
+/// `left` count such words too, unless it holds bytes; then they count those.
 struct Product {
   const void* left = nullptr;
   ptrdiff_t left_pitch = 0;         ///< row(r) = r * left_pitch, unless...
@@ -29,7 +30,7 @@ struct Product {
   int columns = 0;
   const float* bias = nullptr;  ///< May be null.
 
-  /// For int16: the sum is multiplied by the scales of its row and its column.
+  /// A sum of integers is multiplied by the scale of its column and, for int16, that of its row.
   const float* row_scales = nullptr;
   ptrdiff_t row_scales_pitch = 1;
   const float* column_scales = nullptr;
@@ -40,6 +41,13 @@ struct Product {
 };
 
 using Multiply = void(const Product& product);
+
+/// The product of bytes, less `centre`, and a panel whose words hold `per_word` weights.
+struct ByteProduct {
+  Multiply* multiply;
+  int per_word;
+  int centre;
+};
 
 /// The L2 norms to which rows and columns are scaled before rounding to int16. By Cauchy-Schwarz no sum can exceed
 /// their product, so int32 cannot overflow; the margin covers the rounding. A row's norm also bounds its elements.

@@ -4,8 +4,10 @@ namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
 struct FloatArithmetic {
+  using Element = float;
   using Word = float;
   using Vector = Floats;
+  static constexpr int kPerWord = 1;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 1 : 2;
 
   static Floats start(const Product& product, int column) {

@@ -1,42 +1,18 @@
 // Products of rows and columns that were scaled and rounded to int16. x86 multiplies twice as many of those at once.
 
-#include "backends/cpu/kernels/product_tiles.hpp"
+#include "backends/cpu/kernels/product_integer.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-struct Int16Arithmetic {
-  using Word = int32_t;
-  using Vector = Ints;
-  static constexpr int kSpareRegisters = 2;
+template <bool kFused>
+struct Int16Arithmetic : IntegerSums<true> {
+  using Element = int32_t;
+  static constexpr int kPerWord = 1;
 
-  static Ints start(const Product& /*product*/, int /*column*/) { return hn::Zero(kInts); }
   static Ints load(const int32_t* words) { return hn::LoadU(kInts, words); }
   static Ints broadcast(const int32_t* word) { return hn::Set(kInts, *word); }
-
-  /// Highway has no dot product of pairs. In assembly, because GCC 12 copies the intrinsic's sum around each use.
-  static void add_product(Ints& sum, Ints left, Ints right) {
-    auto result = sum.raw;
-#if HWY_TARGET == HWY_AVX3
-    asm("vpdpwssd %2, %1, %0" : "+v"(result) : "v"(left.raw), "v"(right.raw));
-#else
-    asm("vpaddd %1, %0, %0" : "+x"(result) : "x"(_mm256_madd_epi16(left.raw, right.raw)));
-#endif
-    sum = Ints{result};
-  }
-
-  template <int kRows, int kVectors>
-  static void to_floats(const Product& product, int row, const Ints (&sums)[kRows][kVectors],
-                        Floats (&results)[kRows][kVectors]) {
-    TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Floats column_scale = Whole::load(product.column_scales + v * kLanes);
-      const Floats bias = product.bias != nullptr ? Whole::load(product.bias + v * kLanes) : zeros();
-      TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Floats row_scale = splat(product.row_scales[(row + r) * product.row_scales_pitch]);
-        results[r][v] = hn::MulAdd(hn::ConvertTo(kFloats, sums[r][v]) * column_scale, row_scale, bias);
-      }
-    }
-  }
+  static void add_product(Ints& sum, Ints left, Ints right) { add_pair_products<kFused>(sum, left, right); }
 };
 
 /// low * scale and high * scale, rounded, side by side as int16.
@@ -97,6 +73,13 @@ HWY_FLATTEN void round_rows(const Rounding& rounding) {
   }
 }
 
-void multiply_int16(const Product& product) { ProductTiles<Int16Arithmetic>::multiply(product); }
+Multiply* multiply_int16(bool fused) {
+  // AVX-512 without VNNI multiplies pairs no faster than floats.
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    return fused ? ProductTiles<Int16Arithmetic<true>>::multiply : nullptr;
+  } else {
+    return fused ? ProductTiles<Int16Arithmetic<true>>::multiply : ProductTiles<Int16Arithmetic<false>>::multiply;
+  }
+}
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -14,7 +14,8 @@ HWY_INLINE void with_constant(int number, const Use& use) {
   if constexpr (kMost > 1) with_constant<kMost - 1>(number, use);
 }
 
-/// Computes a Product in tiles whose sums fill the registers. `Arithmetic` gives the type of a word and its sums.
+/// Computes a Product in tiles whose sums fill the registers. `Arithmetic` gives the types of the left-hand elements
+/// and of the sums, and how many elements a word of the panel meets.
 template <typename Arithmetic>
 class ProductTiles {
  public:
@@ -24,7 +25,8 @@ class ProductTiles {
   }
 
  private:
-  using Word = typename Arithmetic::Word;
+  using Element = typename Arithmetic::Element;
+  static constexpr int kPerWord = Arithmetic::kPerWord;
   using Vector = typename Arithmetic::Vector;
 
   struct Stream {
@@ -81,13 +83,13 @@ class ProductTiles {
 
   template <int kRows, int kVectors>
   static void sum_tile(const Product& product, int row, Stream (&streams)[2], Vector (&sums)[kRows][kVectors]) {
-    const Word* left[kRows];
+    const Element* left[kRows];
     TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      left[r] = static_cast<const Word*>(product.left) +
+      left[r] = static_cast<const Element*>(product.left) +
                 (product.row_starts != nullptr ? product.row_starts[row + r] : (row + r) * product.left_pitch);
       TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::start(product, v * kLanes);
     }
-    const auto* panel = static_cast<const Word*>(product.panel);
+    const auto* panel = static_cast<const typename Arithmetic::Word*>(product.panel);
     const auto accumulate = [&](ptrdiff_t k) {
       Vector weights[kVectors];
       TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Arithmetic::load(panel + v * kLanes);
@@ -102,11 +104,11 @@ class ProductTiles {
     Stream second = streams[1];
     for (int run = 0; run < product.run_count; ++run) {
       ptrdiff_t k = product.runs != nullptr ? product.runs[run] : 0;
-      const ptrdiff_t end = k + product.depth;
-      for (; k + kSteps <= end; k += kSteps) {
+      const ptrdiff_t end = k + ptrdiff_t{product.depth} * kPerWord;
+      for (; k + kSteps * kPerWord <= end; k += kSteps * kPerWord) {
         prefetch(first.next += first.step);
         prefetch(second.next += second.step);
-        TERCEL_UNROLL for (int step = 0; step < kSteps; ++step) accumulate(k + step);
+        TERCEL_UNROLL for (int step = 0; step < kSteps; ++step) accumulate(k + step * kPerWord);
       }
       if (kSteps > 1 && k < end) accumulate(k);
     }

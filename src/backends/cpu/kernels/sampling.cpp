@@ -13,7 +13,7 @@ HWY_INLINE void resample_pixel(const ResampledRow& job, int x, ptrdiff_t channel
   Floats results[kVectors];
   TERCEL_UNROLL for (Floats& result : results) result = splat(start);
   for (int r = job.rows.starts[job.row]; r < job.rows.starts[job.row + 1]; ++r) {
-    const float* const row = job.image + job.rows.sources[r] * job.row_stride + channel;
+    const float* const row = static_cast<const float*>(job.image) + job.rows.sources[r] * job.row_stride + channel;
     for (int c = job.columns.starts[x]; c < job.columns.starts[x + 1]; ++c) {
       const float* const pixel = row + job.columns.sources[c] * job.pitch;
       const Floats weight = splat(job.rows.weights[r] * job.columns.weights[c]);
@@ -22,7 +22,7 @@ HWY_INLINE void resample_pixel(const ResampledRow& job, int x, ptrdiff_t channel
     }
   }
   TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-    access.store(results[v], job.output + x * job.output_pitch + channel + v * kLanes);
+    access.store(results[v], static_cast<float*>(job.output) + x * job.output_pitch + channel + v * kLanes);
   }
 }
 
@@ -49,6 +49,28 @@ HWY_FLATTEN void resample(const ResampledRow& row) {
   } else {
     resample_pixels(job, 0, [](Floats sum, Floats value, Floats weight) { return hn::MulAdd(value, weight, sum); });
   }
+}
+
+HWY_FLATTEN void pick_bytes(const ResampledRow& row) {
+  const ResampledRow job = row;
+  const auto pick = [&](auto tag) {
+    const int lanes = static_cast<int>(hn::Lanes(tag));
+    for (int x = 0; x < job.output_width; ++x) {
+      for (int next = 0; next < job.channels; next += lanes) {
+        const int channel = HWY_MIN(next, job.channels - lanes);  // The last vector overlaps the one before it.
+        auto peak = hn::Zero(tag);
+        for (int r = job.rows.starts[job.row]; r < job.rows.starts[job.row + 1]; ++r) {
+          const uint8_t* const line = static_cast<const uint8_t*>(job.image) + job.rows.sources[r] * job.row_stride + channel;
+          for (int c = job.columns.starts[x]; c < job.columns.starts[x + 1]; ++c) {
+            peak = hn::Max(peak, hn::LoadU(tag, line + job.columns.sources[c] * job.pitch));
+          }
+        }
+        hn::StoreU(peak, tag, static_cast<uint8_t*>(job.output) + x * job.output_pitch + channel);
+      }
+    }
+  };
+  if (job.channels >= 4 * kLanes) return pick(hn::ScalableTag<uint8_t>());
+  job.channels >= kLanes ? pick(kLaneBytes) : pick(hn::CappedTag<uint8_t, 1>());
 }
 
 HWY_FLATTEN void blend_pixels(const float* const (&pixels)[4], const float (&weights)[4], int channels, float* to) {

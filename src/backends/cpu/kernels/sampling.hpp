@@ -15,7 +15,7 @@ struct AxisTaps {
 /// One output row of a pool or a resize: each pixel is the weighted sum, or the maximum, over the taps of its row and
 /// its column.
 struct ResampledRow {
-  const float* image = nullptr;
+  const void* image = nullptr;
   ptrdiff_t row_stride = 0;
   ptrdiff_t pitch = 0;
   int channels = 0;
@@ -24,7 +24,7 @@ struct ResampledRow {
   bool maximum = false;
 
   int row = 0;
-  float* output = nullptr;
+  void* output = nullptr;
   ptrdiff_t output_pitch = 0;
   int output_width = 0;
 };

@@ -23,6 +23,8 @@ using Ints = hn::Vec<IntTag>;
 
 inline constexpr FloatTag kFloats;
 inline constexpr IntTag kInts;
+/// A byte for each lane of those.
+inline constexpr hn::Rebind<uint8_t, IntTag> kLaneBytes;
 inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
 inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 /// The vectors across a panel of weights.
@@ -59,24 +61,46 @@ HWY_INLINE Floats least(Floats a, Floats b) { return hn::IfThenElse(hn::IsNaN(a)
 
 HWY_INLINE Floats clamp(Floats values, Floats low, Floats high) { return at_most(high, at_least(low, values)); }
 
-/// Access to a whole vector, with the interface of Part.
+HWY_INLINE auto low_bytes(Ints values) {
+  return hn::TruncateTo(kLaneBytes, hn::BitCast(hn::RebindToUnsigned<IntTag>(), values));
+}
+
+/// Access to a whole vector, with the interface of Part. In memory, a lane is a float or its integer's low byte.
 struct Whole {
   [[nodiscard]] HWY_INLINE static Floats load(const float* from) { return TERCEL_ISA::load(from); }
   HWY_INLINE static void store(Floats values, float* to) { TERCEL_ISA::store(values, to); }
+  [[nodiscard]] HWY_INLINE static Ints load(const uint8_t* from) { return hn::PromoteTo(kInts, hn::LoadU(kLaneBytes, from)); }
+  HWY_INLINE static void store(Ints values, uint8_t* to) { hn::StoreU(low_bytes(values), kLaneBytes, to); }
 };
 
 /// Access to the first lanes of a vector. The others read as zero, and their memory is never touched.
 class Part {
  public:
+  HWY_INLINE explicit Part(ptrdiff_t count) : count_(HWY_MIN(count, kLanes)) {}
+
+#if HWY_TARGET == HWY_AVX3
+  [[nodiscard]] HWY_INLINE Ints load(const uint8_t* from) const {
+    return hn::PromoteTo(kInts, hn::MaskedLoad(hn::Mask128<uint8_t>{mask_.raw}, kLaneBytes, from));
+  }
+  HWY_INLINE void store(Ints values, uint8_t* to) const { _mm_mask_storeu_epi8(to, mask_.raw, low_bytes(values).raw); }
+#else
+  [[nodiscard]] HWY_INLINE Ints load(const uint8_t* from) const {
+    if (count_ == kLanes) return Whole::load(from);
+    uint8_t lanes[kLanes] = {};
+    for (ptrdiff_t i = 0; i < count_; ++i) lanes[i] = from[i];
+    return Whole::load(lanes);
+  }
+  HWY_INLINE void store(Ints values, uint8_t* to) const {
+    uint8_t lanes[kLanes];
+    Whole::store(values, lanes);
+    for (ptrdiff_t i = 0; i < count_; ++i) to[i] = lanes[i];
+  }
+#endif
+
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  HWY_INLINE explicit Part(ptrdiff_t count) : mask_(hn::FirstN(kFloats, HWY_MIN(count, kLanes))) {}
   [[nodiscard]] HWY_INLINE Floats load(const float* from) const { return hn::MaskedLoad(mask_, kFloats, from); }
   HWY_INLINE void store(Floats values, float* to) const { hn::BlendedStore(values, mask_, kFloats, to); }
-
- private:
-  hn::Mask<FloatTag> mask_;
 #else
-  HWY_INLINE explicit Part(ptrdiff_t count) : count_(count) {}
   [[nodiscard]] HWY_INLINE Floats load(const float* from) const {
     static_assert(kLanes == 4);
     if (count_ >= kLanes) return Whole::load(from);
@@ -91,10 +115,11 @@ class Part {
     if (count_ > 1) to[1] = lanes[1];
     if (count_ > 2) to[2] = lanes[2];
   }
+#endif
 
  private:
   ptrdiff_t count_;
-#endif
+  hn::Mask<FloatTag> mask_ = hn::FirstN(kFloats, count_);
 };
 
 /// Transposes a square: each round moves one bit of the lane's index into the row's.

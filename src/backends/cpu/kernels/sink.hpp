@@ -8,7 +8,7 @@ namespace tercel::cpu::TERCEL_ISA {
 Finish finish;
 
 /// Takes sums out of a kernel's registers, a block of at most kMostRows by kPanelColumns at a time. An epilogue made of
-/// straight lines is applied on the way. Any other waits in a buffer for finish(), which keeps the kernels small.
+/// straight lines, on floats, is applied on the way. Any other waits in a buffer for finish(), which keeps the kernels small.
 class Sink {
  public:
   static constexpr int kMostRows = 8;
@@ -22,7 +22,7 @@ class Sink {
         leaks_(output.epilogue.first.kind == UnaryKind::LeakyRelu),
         clips_(!leaks_ && is_bounded(output.epilogue.first)),
         deferred_((!leaks_ && output.epilogue.first.kind != UnaryKind::Clip) ||
-                  (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip)) {}
+                  (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip) || output.epilogue.residual.is_set() || output.epilogue.output.is_set()) {}
 
   /// Starts a block of `rows` by `columns` at the output's `row` and `column`.
   HWY_INLINE void open(ptrdiff_t row, ptrdiff_t column, int rows, int columns) {
@@ -57,7 +57,7 @@ class Sink {
     const Part last(last_lanes);
     if (output_.residual != nullptr) {
       const ptrdiff_t pitch = output_.residual_pitch;
-      const float* const residual = output_.residual + row_ * pitch + column_ + first;
+      const float* const residual = static_cast<const float*>(output_.residual) + row_ * pitch + column_ + first;
       each([&](Floats& sum, int r, int v) {
         const float* const from = residual + r * pitch + v * kLanes;
         if (r < rows_) sum += v + 1 < kVectors ? load(from) : last.load(from);
@@ -65,7 +65,7 @@ class Sink {
       clip(output_.epilogue.last);
     }
     const ptrdiff_t pitch = output_.pitch;
-    float* const target = output_.data + row_ * pitch + column_ + first;
+    float* const target = static_cast<float*>(output_.data) + row_ * pitch + column_ + first;
     each([&](Floats sum, int r, int v) {
       if (r >= rows_) return;
       // Before AVX-512, a masked store is slow even where the mask is full.
@@ -94,11 +94,18 @@ class Sink {
 
 /// Fetches what a block of results will add and overwrite.
 HWY_INLINE void prefetch_block(const Output& output, ptrdiff_t row, int rows, int columns) {
+  if (output.epilogue.output.is_set()) {  // A line holds the whole row.
+    for (ptrdiff_t r = row; r < row + rows; ++r) {
+      prefetch(output.target(r, 0));
+      if (output.residual != nullptr) prefetch(output.addend(r, 0));
+    }
+    return;
+  }
   constexpr int kLine = 64 / sizeof(float);
   for (ptrdiff_t r = row; r < row + rows; ++r) {
     for (int column = 0; column < columns; column += kLine) {
-      prefetch(output.data + r * output.pitch + column);
-      if (output.residual != nullptr) prefetch(output.residual + r * output.residual_pitch + column);
+      prefetch(static_cast<float*>(output.data) + r * output.pitch + column);
+      if (output.residual != nullptr) prefetch(output.addend(r, column));
     }
   }
 }

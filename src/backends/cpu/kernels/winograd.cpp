@@ -32,21 +32,32 @@ class Combination {
 template <int kForm>
 class Transforms {
  public:
+  template <typename Element>
   HWY_FLATTEN static void input(const InputTile& tile) {
+    const auto reader = [&](int channel, auto access) {
+      if constexpr (std::is_same_v<Element, float>) {
+        return [access](const float* pixel) { return access.load(pixel); };
+      } else {
+        return [access, zero = load(tile.zeros + channel)](const uint8_t* pixel) {
+          return hn::ConvertTo(kFloats, access.load(pixel)) - zero;
+        };
+      }
+    };
     const bool inside =
         tile.first_row == 0 && tile.first_column == 0 && tile.end_row == kSize && tile.end_column == kSize;
     int channel = 0;
     if (inside) {
       for (; channel + kLanes <= tile.channels; channel += kLanes) {
-        input_vector(tile, channel, [](const float* pixel, int /*row*/, int /*column*/) { return load(pixel); });
+        const auto read = reader(channel, Whole{});
+        input_vector<Element>(tile, channel, [&](const Element* pixel, int /*row*/, int /*column*/) { return read(pixel); });
       }
     }
     const unsigned rows = (1U << tile.end_row) - (1U << tile.first_row);
     const unsigned columns = (1U << tile.end_column) - (1U << tile.first_column);
     for (; channel < tile.channels; channel += kLanes) {
-      const Part part(tile.channels - channel);
-      input_vector(tile, channel, [&](const float* pixel, int row, int column) {
-        return (rows >> row & columns >> column & 1U) != 0 ? part.load(pixel) : zeros();
+      const auto read = reader(channel, Part(tile.channels - channel));
+      input_vector<Element>(tile, channel, [&](const Element* pixel, int row, int column) {
+        return (rows >> row & columns >> column & 1U) != 0 ? read(pixel) : zeros();
       });
     }
   }
@@ -76,8 +87,8 @@ class Transforms {
         sink.put(pixels, v * kLanes);
       }
       sink.close();
-      output.data += tile.row_step;
-      if (output.residual != nullptr) output.residual += tile.residual_row_step;
+      output.data = static_cast<char*>(output.data) + tile.row_step;
+      if (output.residual != nullptr) output.residual = static_cast<const char*>(output.residual) + tile.residual_row_step;
     }
   }
 
@@ -87,18 +98,20 @@ class Transforms {
   static constexpr int kStride = kWinogradForms[kForm].stride;
   static constexpr ToomCook kRule = kWinogradForms[kForm].toom_cook();
 
-  template <typename Read>
+  template <typename Element, typename Read>
   HWY_INLINE static void input_vector(const InputTile& tile, int channel, const Read& read) {
     Floats half[kSize][kSize];
     const ptrdiff_t column_step = tile.column_step;
     const ptrdiff_t ahead = tile.ahead;
     for (int row = 0; row < kSize; ++row) {
-      const float* const pixels = tile.image + (tile.corner + row * tile.row_step + channel);
+      const Element* const pixels = static_cast<const Element*>(tile.image) + (tile.corner + row * tile.row_step + channel);
       apply_b(
           [&](int column) {
+            if constexpr (std::is_same_v<Element, float>) {
             __builtin_prefetch(pixels + column * column_step + kLanes);
             // The next tile shares this one's last columns, so it needs only the others.
             if (column >= 3 - kStride) prefetch(pixels + column * column_step + ahead);
+            }
             return read(pixels + column * column_step, row, column);
           },
           [&](int i, Floats value) { half[i][row] = value; });
@@ -156,13 +169,14 @@ struct AllTransforms;
 
 template <int... kForm>
 struct AllTransforms<std::integer_sequence<int, kForm...>> {
-  static constexpr void (*kInput[])(const InputTile&) = {Transforms<kForm>::input...};
+  static constexpr void (*kInput[])(const InputTile&) = {Transforms<kForm>::template input<float>...};
+  static constexpr void (*kByteInput[])(const InputTile&) = {Transforms<kForm>::template input<uint8_t>...};
   static constexpr void (*kOutput[])(const OutputTile&) = {Transforms<kForm>::output...};
 };
 
 }  // namespace
 
-void transform_input(int form, const InputTile& tile) { AllTransforms<>::kInput[form](tile); }
+void transform_input(int form, const InputTile& tile) { (tile.zeros != nullptr ? AllTransforms<>::kByteInput : AllTransforms<>::kInput)[form](tile); }
 void transform_output(int form, const OutputTile& tile) { AllTransforms<>::kOutput[form](tile); }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -8,7 +8,8 @@ namespace tercel::cpu {
 
 /// A square of input pixels, to be replaced by B d B^T. Pixels outside the given rows and columns are padding.
 struct InputTile {
-  const float* image = nullptr;
+  const void* image = nullptr;
+  const float* zeros = nullptr;  ///< If given, the image holds bytes, from which these are taken.
   ptrdiff_t corner = 0;  ///< From `image` to the tile's first pixel, which may be padding.
   ptrdiff_t row_step = 0;
   ptrdiff_t column_step = 0;
@@ -33,7 +34,7 @@ struct OutputTile {
   int rows = 0;  ///< Those that lie inside the image.
   int columns = 0;
   Output output;           ///< Its rows are the pixels of the tile's first row.
-  ptrdiff_t row_step = 0;  ///< The floats from there to the next row of the tile.
+  ptrdiff_t row_step = 0;  ///< The bytes from there to the next row of the tile.
   ptrdiff_t residual_row_step = 0;
 };
 

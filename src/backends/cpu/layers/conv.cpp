@@ -17,6 +17,7 @@ ConvProblem problem_of(const FusedConv& op, const Step& step) {
           .rows = op.conv.window[0],
           .columns = op.conv.window[1],
           .epilogue = {function_of(op.activation), function_of(op.after)},
+          .bytes = op.is_integer(),
           .image_stride = input.strides[0],
           .row_stride = input.strides[2],
           .pitch = input.strides[3],
@@ -35,12 +36,14 @@ ConvMethod method_for(const ConvProblem& problem, const Site& site, bool in_stri
 
 class ConvLayer final : public Layer {
  public:
+  static constexpr bool kTakesBytes = true;
   static bool takes(const FusedConv& /*op*/, const Types& inputs) { return inputs[0].size() > 0; }
 
   static OperandLayouts layouts(const Node& node) {
     // A picture's few channels are gathered into a padded window anyway, so they may come in planes.
     constexpr int64_t kFewChannels = 4;
-    const Layout input = node.inputs[0]->shape[1] <= kFewChannels ? Layout::Any : Layout::ChannelsLast;
+    const bool gathered = node.inputs[0]->shape[1] <= kFewChannels && node.inputs[0]->type == DataType::Float32;
+    const Layout input = gathered ? Layout::Any : Layout::ChannelsLast;
     return {{input, Layout::Weight, Layout::Weight, Layout::ChannelsLast}, Layout::ChannelsLast};
   }
 
@@ -67,9 +70,11 @@ class ConvLayer final : public Layer {
     const auto constant = [&](const View& view) {
       return site.buffers[view.buffer].constant.data<float>() + view.offset;
     };
-    const ConvProblem problem = problem_of(op, site.step);
+    ConvProblem problem = problem_of(op, site.step);
+    problem.epilogue.residual = to_reals(op.residual_grid, site.workshop);
+    problem.epilogue.output = to_bytes(op.output_grid, site.workshop);
     const ConvMethod method = method_for(problem, site, site.in_strips);
-    convolution_ = Convolution::make(problem, method, {constant(reads[1]), constant(reads[2])}, site.workshop);
+    convolution_ = Convolution::make(problem, method, {constant(reads[1]), constant(reads[2]), op.filter_steps.data(), op.input_zeros.data()}, site.workshop);
     site.step.kernel = to_string(method);
   }
 
@@ -82,7 +87,7 @@ class ConvLayer final : public Layer {
 
  private:
   [[nodiscard]] ConvOperands operands(const Call& call) const {
-    return {call.at(input_), call.at(output_), residual_ ? call.at(*residual_) : nullptr};
+    return {call.at<void>(input_), call.at<void>(output_), residual_ ? call.at<void>(*residual_) : nullptr};
   }
 
   Place input_;

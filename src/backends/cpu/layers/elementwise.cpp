@@ -109,6 +109,9 @@ class CopyLayer final : public Layer {
     if constexpr (std::is_same_v<Word, float>) {
       kernels_.copy_matrix(readable(from), to, rows, columns);
     } else {
+      if constexpr (std::is_same_v<Word, uint8_t>) {
+        if (from.column_stride == 1 && to.column_stride == 1) return copy_bytes({from.data, from.row_stride}, to, rows, columns);
+      }
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t column = 0; column < columns; ++column) {
           std::memcpy(&to.data[row * to.row_stride + column * to.column_stride],

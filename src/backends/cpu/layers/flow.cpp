@@ -137,16 +137,17 @@ class CostVolumeLayer final : public Layer {
     const int64_t y = row % first_.shape[2];
     const float* const first = call.at(Place(first_)) + row * first_.strides[2];
     const float* const second = call.at(Place(second_)) + (row - y) * second_.strides[2];
-    const Output output{.data = call.at(Place(output_)) + row * output_.strides[2],
+    float* const costs = call.at(Place(output_)) + row * output_.strides[2];
+    const Output output{.data = costs,
                         .pitch = output_.pitch(),
                         .epilogue = {.first = activation_}};
     for (int64_t x = 0, listed = 0; x < width; ++x) {
       // Away from the sides, each pixel's neighbours are the last one's, moved along.
       if (x <= radius_ || x >= width - radius_) list_neighbours(y, listed = x, offsets);
       kernels_.correlate(first + x * first_.pitch(), second + (x - listed) * second_.pitch(), offsets, shifts_,
-                         static_cast<int>(first_.shape[1]), output.data + x * output.pitch);
+                         static_cast<int>(first_.shape[1]), costs + x * output.pitch);
     }
-    kernels_.finish(output.data, output.pitch, static_cast<int>(width), shifts_, output, 0, 0);
+    kernels_.finish(costs, output.pitch, static_cast<int>(width), shifts_, output, 0, 0);
   }
 
   void list_neighbours(int64_t row, int64_t column, int* offsets) const {

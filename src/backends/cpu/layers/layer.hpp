@@ -8,6 +8,7 @@
 
 #include "backends/cpu/workshop.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/quantise.hpp"
 #include "ops/window.hpp"
 #include "runtime/backend.hpp"
 
@@ -92,13 +93,16 @@ struct LayerKind {
   std::optional<RowPlan> (*plan_rows)(const Site& site) = nullptr;
 };
 
-/// Class takes the Ops on Float32 that its optional `takes(op, inputs)` approves. `plan_rows` is optional too.
+/// Class takes the Ops on Float32, and with `kTakesBytes` on UInt8, that its optional `takes(op, inputs)` approves.
+/// `plan_rows` is optional too.
 template <Primitive Op, typename Class>
 constexpr LayerKind layer_kind() {
   LayerKind kind{
       [](const Operator& any, const Types& inputs) {
         const Op* const op = any.as<Op>();
-        if (op == nullptr || (!inputs.empty() && inputs[0].type != DataType::Float32)) return false;
+        const DataType type = inputs.empty() ? DataType::Float32 : inputs[0].type;
+        constexpr bool kBytes = requires { Class::kTakesBytes; };
+        if (op == nullptr || (type != DataType::Float32 && !(kBytes && type == DataType::UInt8))) return false;
         if constexpr (requires { Class::takes(*op, inputs); }) return Class::takes(*op, inputs);
         return true;
       },
@@ -114,7 +118,7 @@ constexpr LayerKind layer_kind() {
 
 extern const LayerKind kConvLayer, kMatMulLayer, kUnaryLayer, kBinaryLayer, kReduceLayer, kSoftmaxLayer,
     kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer, kImageLayer, kBoxesLayer,
-    kRoundedLayer;
+    kRoundedLayer, kQuantiseLayer, kDequantiseLayer;
 /// Takes any node, and runs its operator's plain evaluation.
 extern const LayerKind kPlainLayer;
 
@@ -125,6 +129,10 @@ constexpr Function function_of(const Unary& unary) {
   if (unary.kind == UnaryKind::Relu) return {.alpha = 0};
   return {unary.kind, unary.alpha, unary.beta};
 }
+
+/// The kernels' tables for turning bytes into reals, and reals into bytes. Null for an empty grid.
+ByteScale to_reals(const Grid& grid, const Workshop& workshop);
+ByteScale to_bytes(const Grid& grid, const Workshop& workshop);
 
 /// The layouts of a layer whose operands are all images.
 inline OperandLayouts all_channels_last(const Node& /*node*/) { return {{Layout::ChannelsLast}, Layout::ChannelsLast}; }

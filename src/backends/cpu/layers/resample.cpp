@@ -36,15 +36,16 @@ struct TapTable {
 
 class ResampleLayer final : public Layer {
  public:
-  template <typename Op>
-  static bool takes(const Op& /*op*/, const Types& inputs) {
-    return inputs[0].rank() == 4;
+  static constexpr bool kTakesBytes = true;
+  static bool takes(const Resize& /*op*/, const Types& /*inputs*/) { return true; }
+  static bool takes(const Pool& op, const Types& inputs) {
+    return inputs[0].rank() == 4 && (inputs[0].type == DataType::Float32 || op.kind == PoolKind::Max);
   }
   static OperandLayouts layouts(const Node& node) { return all_channels_last(node); }
 
   static RowPlan plan_rows(const Pool& op, const Site& site) {
     const Shape& output = site.step.writes[0].shape;
-    const auto cycles = static_cast<double>(output[3] * ceil_div(output[1], site.kernels().lanes) *
+    const auto cycles = static_cast<double>(output[3] * ceil_div(output[1] * size_of(site.step.writes[0].type), 4 * site.kernels().lanes) *
                                             (2 * op.window[0].size * op.window[1].size + 4));
     return {.window = op.window[0],
             .strip_rows = RowPlan::least_rows(op.window[0]),
@@ -64,8 +65,10 @@ class ResampleLayer final : public Layer {
 
   void run_rows(const Call& call, Range rows, float* /*scratch*/) const override {
     const int64_t height = output_.shape[2];
+    const size_t bytes = size_of(input_.type);
+    Resample* const resample = bytes == 1 ? kernels_.pick_bytes : kernels_.resample;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      kernels_.resample({.image = call.at(Place(input_)) + row / height * input_.strides[0],
+      resample({.image = call.at<std::byte>(Place(input_)) + row / height * input_.strides[0] * bytes,
                          .row_stride = input_.strides[2],
                          .pitch = input_.pitch(),
                          .channels = static_cast<int>(input_.shape[1]),
@@ -73,7 +76,7 @@ class ResampleLayer final : public Layer {
                          .columns = columns_.view(),
                          .maximum = maximum_,
                          .row = static_cast<int>(row % height),
-                         .output = call.at(Place(output_)) + row * output_.strides[2],
+                         .output = call.at<std::byte>(Place(output_)) + row * output_.strides[2] * bytes,
                          .output_pitch = output_.pitch(),
                          .output_width = static_cast<int>(output_.shape[3])});
     }

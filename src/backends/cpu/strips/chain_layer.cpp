@@ -61,7 +61,7 @@ class BandPlanner {
     const Range kept = start > held.begin && start < held.end ? Range{start - held.begin, held.size()} : Range{};
     held = {start, std::max(held.end, rows.end)};
     Window& window = windows_[image.buffer];
-    window.row_bytes = image.strides[2] * ptrdiff_t{sizeof(float)};
+    window.row_bytes = image.strides[2] * static_cast<int64_t>(size_of(image.type));
     window.rows = std::max(window.rows, held.size());
     return {step, rows, start, kept};
   }

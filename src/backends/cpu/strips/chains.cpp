@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kLongestChain = 16;
 
 int64_t height_of(const View& image) { return image.shape[2]; }
-double bytes_of(const View& view) { return static_cast<double>(element_count(view.shape) * sizeof(float)); }
+double bytes_of(const View& view) { return static_cast<double>(element_count(view.shape) * size_of(view.type)); }
 
 /// Estimates, in a core's cycles, what a chain saves in memory traffic and what it loses in rows computed twice.
 class ChainFinder {
@@ -69,7 +69,7 @@ class ChainFinder {
     const View& written = schedule_.steps[uses.first].writes[0];
     uses.by_whole_rows = uses.by_whole_rows && buffer.kind == Buffer::Kind::Arena && view.shape.size() == 4 &&
                          view.strides[1] == 1 && view.offset < view.pitch() && view.strides == written.strides &&
-                         height_of(view) * view.strides[2] * sizeof(float) == buffer.bytes;
+                         height_of(view) * view.strides[2] * size_of(view.type) == buffer.bytes;
   }
 
   /// Whether the steps alone use every image that they write, but the last.
@@ -129,7 +129,7 @@ class ChainFinder {
   }
 
   static double resident_bytes(const RowFlow& flow, const std::vector<Range>& rows) {
-    std::map<size_t, int64_t> floats;
+    std::map<size_t, size_t> windows;
     for (const RowFlow::Edge& edge : flow.edges()) {
       const int64_t start = rows[edge.reader].begin;
       const int64_t kept =
@@ -137,11 +137,10 @@ class ChainFinder {
               .size() +
           flow.plan(edge.writer).strip_rows - 1;
       const View& image = flow.output(edge.writer);
-      floats[image.buffer] =
-          std::max(floats[image.buffer], std::min(kept, rows[edge.writer].size()) * image.strides[2]);
+      windows[image.buffer] = std::max(windows[image.buffer], std::min(kept, rows[edge.writer].size()) * image.strides[2] * size_of(image.type));
     }
     double bytes = 0;
-    for (const auto& [buffer, count] : floats) bytes += static_cast<double>(count * sizeof(float));
+    for (const auto& [buffer, size] : windows) bytes += static_cast<double>(size);
     for (size_t step = 0; step < flow.size(); ++step) bytes += flow.plan(step).working_bytes;
     return bytes;
   }
@@ -201,6 +200,7 @@ void merge_steps(Schedule& schedule, std::span<const Chain> chains) {
       schedule.buffers[whole.writes[0].buffer].bytes = 0;
       whole.writes = step.writes;
       whole.flops += step.flops;
+      whole.int8_flops += step.int8_flops;
       whole.reads.insert(whole.reads.end(), step.reads.begin(), step.reads.end());
       whole.predecessors.insert(whole.predecessors.end(), step.predecessors.begin(), step.predecessors.end());
     }

@@ -174,13 +174,69 @@ TERCEL_INLINE RunPlace place_of(const Image& image, const Pixel& pixel, int chan
           image.channel_stride, image.channels - channel};
 }
 
+/// A run of bytes, as it lies in memory.
+using ByteRun = uint2;
+
+// A whole number below 2^23, added to this, is the low bits of the sum. That is quicker than the conversion units.
+inline constexpr float kByteBase = 0x1p23F;
+
+TERCEL_INLINE Run widen(const ByteRun& run) {
+  return make_run([&](int i) {
+    return __uint_as_float(__byte_perm(i < 4 ? run.x : run.y, __float_as_uint(kByteBase), 0x7650 + i % 4)) - kByteBase;
+  });
+}
+
+/// Rounds values from 0 to 255.
+TERCEL_INLINE ByteRun to_bytes(const Run& run) {
+  const auto pair = [&](int i) { return __byte_perm(__float_as_uint(run[i] + kByteBase), __float_as_uint(run[i + 1] + kByteBase), 0x40); };
+  return {__byte_perm(pair(0), pair(2), 0x5410), __byte_perm(pair(4), pair(6), 0x5410)};
+}
+
+/// A HalfRun or a ByteRun, in one load.
+template <typename Stored>
+TERCEL_INLINE Stored load_stored(const void* address) {
+  if constexpr (sizeof(Stored) == sizeof(HalfRun)) {
+    return load_halves(address);
+  } else {
+    return *static_cast<const ByteRun*>(address);
+  }
+}
+
 TERCEL_INLINE Run load_run(const Image& image, const Pixel& pixel, int channel) {
-  return load_run(place_of(image, pixel, channel));
+  const RunPlace at = place_of(image, pixel, channel);
+  if (!image.bytes) return load_run(at);
+  if (at.whole()) return widen(*reinterpret_cast<const ByteRun*>(at.first<uint8_t>()));
+  return make_run([&](int i) { return i < at.count ? at.first<uint8_t>()[i * at.stride] : 0; });
 }
 
 TERCEL_INLINE void store_run(const Image& image, const Pixel& pixel, int channel, const Run& run) {
-  store_run(place_of(image, pixel, channel), run, image.overflow);
+  const RunPlace at = place_of(image, pixel, channel);
+  if (!image.bytes) return store_run(at, run, image.overflow);
+  const ByteRun bytes = to_bytes(run);
+  if (at.whole()) {
+    *reinterpret_cast<ByteRun*>(at.first<uint8_t>()) = bytes;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    if (i < at.count) at.first<uint8_t>()[i * at.stride] = (i < 4 ? bytes.x : bytes.y) >> (i % 4 * 8);
+  }
 }
+
+/// An Affine's entries for one run.
+struct AffineRun {
+  Run scales;
+  Run offsets;
+
+  TERCEL_INLINE AffineRun(const Affine& affine, int channel)
+      : scales(load_floats(affine.scales + channel)), offsets(load_floats(affine.offsets + channel)) {}
+
+  TERCEL_INLINE Run operator()(const Run& x) const { return make_run([&](int i) { return fmaf(x[i], scales[i], offsets[i]); }); }
+  /// For a function that maps a grid's range onto 0 to 1, where saturating is free: the level, not yet rounded.
+  TERCEL_INLINE Run levels(const Run& x) const {
+    return make_run([&](int i) { return 255 * __saturatef(fmaf(x[i], scales[i], offsets[i])); });
+  }
+};
 
 TERCEL_INLINE void add_scaled(Run& sums, const Run& run, float weight) {
   sums = make_run([&](int i) { return fmaf(run[i], weight, sums[i]); });

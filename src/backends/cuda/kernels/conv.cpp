@@ -33,6 +33,7 @@ Convolution with_rows_joined(Convolution conv) {
 
   conv.width *= conv.height * (even_images ? conv.input.batch : 1);
   conv.height = 1;
+  conv.offsets.columns.end = conv.width;
   for (Image* image : images) {
     image->width = conv.width;
     image->height = 1;
@@ -42,9 +43,9 @@ Convolution with_rows_joined(Convolution conv) {
   return conv;
 }
 
-bool is_plain(const Epilogue& epilogue) {
-  const auto plain = [](const Image& image) {
-    return image.half && image.aligned && image.channels % kRun == 0 && image.has_even_rows() &&
+bool is_plain(const Epilogue& epilogue, bool bytes) {
+  const auto plain = [&](const Image& image) {
+    return (bytes ? image.bytes : image.half) && image.aligned && image.channels % kRun == 0 && image.has_even_rows() &&
            image.has_even_images();
   };
   int channel = 0;
@@ -55,9 +56,20 @@ bool is_plain(const Epilogue& epilogue) {
   return epilogue.destination_count <= 2 && (epilogue.residual.channels == 0 || plain(epilogue.residual));
 }
 
+/// For each class of an axis's positions, the input position of its first tap.
+std::vector<int> classify(const Slide& axis, int inputs, int outputs, Interior& interior) {
+  const auto start = [&](int position) { return position * axis.stride - axis.pad; };
+  interior.first = std::min(ceil_div(axis.pad, axis.stride), outputs);
+  interior.end = interior.first;
+  while (interior.end < outputs && start(interior.end) + (axis.size - 1) * axis.dilation < inputs) ++interior.end;
+  std::vector<int> starts(interior.class_of(outputs - 1) + 1);
+  for (int position = 0; position < outputs; ++position) starts[interior.class_of(position)] = start(position);
+  return starts;
+}
+
 Convolution prepared(const Convolution& conv) {
   Convolution result = with_rows_joined(conv);
-  result.epilogue.plain = is_plain(result.epilogue);
+  result.epilogue.plain = is_plain(result.epilogue, conv.input.bytes);
   return result;
 }
 
@@ -86,6 +98,32 @@ Launch convolve(const Convolution& conv, const ConvVariant& variant, const Capab
   return family_of(variant).launch(prepared(conv), variant, device);
 }
 
+std::vector<int32_t> tabulate_offsets(Convolution& conv, const float* weights, const float* zeros) {
+  ByteOffsets& offsets = conv.offsets;
+  const std::vector<int> tops = classify(conv.rows, conv.input.height, conv.height, offsets.rows);
+  const std::vector<int> lefts = classify(conv.columns, conv.input.width, conv.width, offsets.columns);
+  offsets.column_stride = bias_length(conv.channels);
+  offsets.row_stride = offsets.column_stride * static_cast<int>(lefts.size());
+  std::vector<int32_t> table(tops.size() * offsets.row_stride);
+  const int inputs = conv.input.channels / conv.groups;
+  const auto inside = [](int start, int tap, const Slide& axis, int size) { return static_cast<unsigned>(start + tap * axis.dilation) < static_cast<unsigned>(size); };
+  for (int filter = 0; filter < conv.channels; ++filter) {
+    std::vector<int32_t> by_tap(conv.taps());
+    for (const float zero : std::span(zeros + filter / (conv.channels / conv.groups) * inputs, inputs)) {
+      for (int32_t& sum : by_tap) sum += static_cast<int32_t>(zero * *weights++);
+    }
+    for (size_t place = 0; place < tops.size() * lefts.size(); ++place) {
+      for (int tap = 0; tap < conv.taps(); ++tap) {
+        if (inside(tops[place / lefts.size()], tap / conv.columns.size, conv.rows, conv.input.height) &&
+            inside(lefts[place % lefts.size()], tap % conv.columns.size, conv.columns, conv.input.width)) {
+          table[place * offsets.column_stride + filter] -= by_tap[tap];
+        }
+      }
+    }
+  }
+  return table;
+}
+
 size_t packed_elements(const Convolution& conv, const WeightLayout& layout) {
   return static_cast<size_t>(round_up(conv.channels, layout.tile_channels)) * layout.term_tiles(conv.taps()) *
          layout.row_terms;
@@ -93,7 +131,7 @@ size_t packed_elements(const Convolution& conv, const WeightLayout& layout) {
 
 size_t packed_weight_bytes(const Convolution& conv, const ConvVariant& variant) {
   const WeightLayout layout = family_of(variant).layout(conv, variant);
-  return packed_elements(conv, layout) * (layout.half ? 2 : 4);
+  return packed_elements(conv, layout) * layout.element_bytes;
 }
 
 Launch pack_weights(const Convolution& conv, const ConvVariant& variant, const float* plain, void* packed,

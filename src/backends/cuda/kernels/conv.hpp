@@ -25,19 +25,44 @@ inline constexpr int kMaxDestinations = 4;
 
 /// destinations = after(before(sum + bias) + residual)
 struct Epilogue {
-  const float* bias = nullptr;  ///< Zero-padded to bias_length().
+  const float* bias = nullptr;  ///< Zero-padded to bias_length(), as are the other tables.
   Activation before;
   Image residual;    ///< Absent where it has no channels.
   Activation after;  ///< None, Clamp or Leaky; None without a residual.
-  /// Set by convolve() where the residual and one or two adjoining destinations are whole, aligned float16 runs in
-  /// evenly spaced pixels. Such layers, nearly all, take a short path.
+  /// Set by convolve() where the residual and one or two adjoining destinations are whole, aligned runs in
+  /// evenly spaced pixels: of bytes if the input is, and else of float16. Such layers, nearly all, take a short path.
   bool plain = false;
   int destination_count = 1;
   Destination destinations[kMaxDestinations];
+
+  const float* steps = nullptr;  ///< For an input of bytes: what the sum is multiplied by before the bias is added.
+  Affine residual_reals;         ///< For a residual of bytes.
+  Affine output_levels;          ///< For destinations of bytes; see AffineRun::levels().
 };
 
 /// Tiles may overhang the last channel.
 inline int bias_length(int channels) { return round_up(channels, kRun) + 128; }
+
+/// Sorts an axis's output positions by which taps lie in the padding: those from `first` up to `end` are alike, and each
+/// of the others is a class of its own.
+struct Interior {
+  int first = 0;
+  int end = 0;
+
+  [[nodiscard]] TERCEL_HOST_DEVICE int class_of(int position) const {
+    return position < first ? position : position < end ? first : position - end + first + 1;
+  }
+};
+
+/// Tensor cores multiply bytes as they are, with zeros for padding. So a sum starts at minus the sum, over its taps
+/// inside the image, of weight * zero point.
+struct ByteOffsets {
+  const int32_t* table = nullptr;  ///< [class of the row][class of the column][channel]
+  Interior rows;
+  Interior columns;
+  int row_stride = 0;
+  int column_stride = 0;
+};
 
 struct Convolution {
   Image input;
@@ -49,6 +74,9 @@ struct Convolution {
   int channels = 0;
   const void* weights = nullptr;  ///< As pack_weights() leaves them.
   Epilogue epilogue;
+  // For an input of bytes, whose weights are whole numbers.
+  const float* input_zeros = nullptr;
+  ByteOffsets offsets;
 
   [[nodiscard]] TERCEL_HOST_DEVICE int taps() const { return rows.size * columns.size; }
 };
@@ -82,6 +110,9 @@ std::vector<RatedVariant> conv_variants(const Convolution& conv, bool half, cons
 bool suits_stem(int64_t inputs, const Slide& rows, const Slide& columns);
 
 Launch convolve(const Convolution& conv, const ConvVariant& variant, const Capabilities& device);
+
+/// Lays out `conv.offsets` and returns its table, from plain weights and the input's zero points.
+std::vector<int32_t> tabulate_offsets(Convolution& conv, const float* weights, const float* zeros);
 
 size_t packed_weight_bytes(const Convolution& conv, const ConvVariant& variant);
 /// Rearranges float32 weights [output][input of the group][row][column] as `variant` reads them.

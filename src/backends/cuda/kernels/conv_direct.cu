@@ -15,15 +15,22 @@ TERCEL_INLINE void multiply_add(Run& sums, const Run& a, const Run& b) {
   sums = make_run([&](int i) { return fmaf(a[i], b[i], sums[i]); });
 }
 
+template <bool Bytes>
 TERCEL_INLINE void finish(const Convolution& conv, const Pixel& pixel, int channel, const Run& run) {
   if (!conv.epilogue.plain) return finish_run(conv.epilogue, pixel, channel, run);
-  PlainFinisher<1> finisher{{number_of(conv, pixel)}};
+  PlainFinisher<1, Bytes> finisher{{number_of(conv, pixel)}};
   finisher.request_residual(conv.epilogue, channel);
   Run sums[1] = {run};
   finisher.finish(conv.epilogue, channel, sums);
 }
 
+template <bool Bytes>
+TERCEL_INLINE Run centred(const Run& values, const Run& zeros) {
+  return Bytes ? make_run([&](int i) { return values[i] - zeros[i]; }) : values;
+}
+
 /// Any convolution, on any card.
+template <bool Bytes>
 __global__ void direct(const __grid_constant__ DirectArguments a) {
   const Convolution& conv = a.conv;
   Pixel pixel;
@@ -36,27 +43,30 @@ __global__ void direct(const __grid_constant__ DirectArguments a) {
 #pragma unroll
   for (int i = 0; i < kRun; ++i) {
     const int group = min(channel + i, conv.channels - 1) / (conv.channels / conv.groups);
-    first_input[i] = group * inputs * conv.input.channel_stride;
+    first_input[i] = group * inputs;
   }
   const bool one_group = first_input[0] == first_input[kRun - 1];
   const float* weights = static_cast<const float*>(conv.weights) + channel * conv.taps() * inputs;
-  Run sums = load_floats(conv.epilogue.bias + channel);
+  Run sums = first_sums(conv.epilogue, channel, Bytes);
   for (int tap = 0; tap < conv.taps(); ++tap) {
     const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / conv.columns.size, tap % conv.columns.size);
     if (!contains(conv.input, source)) continue;
 #pragma unroll 2
     for (int input = 0; input < inputs; ++input) {
-      const int offset = offset_of(conv.input, source, input);
-      const float first = load(conv.input.data, conv.input.half, offset + first_input[0]);
-      const Run values = make_run(
-          [&](int i) { return one_group ? first : load(conv.input.data, conv.input.half, offset + first_input[i]); });
+      const auto read = [&](int own) {
+        const int offset = offset_of(conv.input, source, own);
+        return Bytes ? static_cast<const uint8_t*>(conv.input.data)[offset] - conv.input_zeros[own] : load(conv.input.data, conv.input.half, offset);
+      };
+      const float first = read(first_input[0] + input);
+      const Run values = make_run([&](int i) { return one_group ? first : read(first_input[i] + input); });
       multiply_add(sums, values, load_floats(weights + (tap * inputs + input) * kRun));
     }
   }
-  finish(conv, pixel, channel, sums);
+  finish<Bytes>(conv, pixel, channel, sums);
 }
 
 /// One input channel per output channel.
+template <bool Bytes>
 __global__ void depthwise(const __grid_constant__ DirectArguments a) {
   const Convolution& conv = a.conv;
   Pixel pixel;
@@ -65,26 +75,28 @@ __global__ void depthwise(const __grid_constant__ DirectArguments a) {
   if (!a.grid.locate(pixel, channel)) return;
 
   const float* weights = static_cast<const float*>(conv.weights) + channel * conv.taps();
-  Run sums = load_floats(conv.epilogue.bias + channel);
+  Run sums = first_sums(conv.epilogue, channel, Bytes);
+  const Run zeros = Bytes ? load_floats(conv.input_zeros + channel) : Run{};
   for (int row = 0; row < conv.rows.size; ++row) {
     for (int column = 0; column < conv.columns.size; ++column, weights += kRun) {
       const Pixel source = tap_source(conv.rows, conv.columns, pixel, row, column);
       if (!contains(conv.input, source)) continue;
-      multiply_add(sums, load_run(conv.input, source, channel), load_floats(weights));
+      multiply_add(sums, centred<Bytes>(load_run(conv.input, source, channel), zeros), load_floats(weights));
     }
   }
-  finish(conv, pixel, channel, sums);
+  finish<Bytes>(conv, pixel, channel, sums);
 }
 
-/// The same for a square window on whole float16 runs. The weights arrive while the predecessor runs, and all the
+/// The same for a square window on whole runs of float16 or bytes. The weights arrive while the predecessor runs, and all the
 /// inputs are requested at once, so the kernel waits for memory only once.
-template <int Size>
+template <int Size, bool Bytes>
 __global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ DirectArguments a) {
   const Convolution& conv = a.conv;
   Pixel pixel;
   int channel;
   const bool inside = a.grid.locate(pixel, channel);
-  Run sums = load_floats(conv.epilogue.bias + channel);
+  Run sums = first_sums(conv.epilogue, channel, Bytes);
+  const Run zeros = Bytes ? load_floats(conv.input_zeros + channel) : Run{};
   HalfRun weights[Size * Size];
 #pragma unroll
   for (int tap = 0; tap < Size * Size; ++tap) {
@@ -93,35 +105,41 @@ __global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ 
   await_predecessors(a);
   if (!inside) return;
 
-  HalfRun values[Size * Size] = {};
+  using Stored = typename PlainFinisher<1, Bytes>::Stored;
+  Stored padding = {};
+  if constexpr (Bytes) padding = to_bytes(zeros);
+  Stored values[Size * Size];
 #pragma unroll
   for (int tap = 0; tap < Size * Size; ++tap) {
     const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / Size, tap % Size);
-    const __half* address = static_cast<const __half*>(conv.input.data) + offset_of(conv.input, source, 0) + channel;
-    if (contains(conv.input, source)) values[tap] = load_halves(address);
+    const auto* address = static_cast<const typename PlainFinisher<1, Bytes>::Element*>(conv.input.data) + offset_of(conv.input, source, 0) + channel;
+    values[tap] = contains(conv.input, source) ? load_stored<Stored>(address) : padding;
   }
 #pragma unroll
-  for (int tap = 0; tap < Size * Size; ++tap) multiply_add(sums, widen(values[tap]), widen(weights[tap]));
-  finish(conv, pixel, channel, sums);
+  for (int tap = 0; tap < Size * Size; ++tap) multiply_add(sums, centred<Bytes>(widen(values[tap]), zeros), widen(weights[tap]));
+  finish<Bytes>(conv, pixel, channel, sums);
 }
 
-bool is_half_square(const Convolution& conv) {
-  return conv.input.half && conv.input.aligned && conv.channels % kRun == 0 && conv.rows.size == conv.columns.size &&
+bool is_narrow_square(const Convolution& conv) {
+  return conv.input.element_bytes() < 4 && conv.input.aligned && conv.channels % kRun == 0 && conv.rows.size == conv.columns.size &&
          (conv.rows.size == 3 || conv.rows.size == 5);
 }
 
 WeightLayout run_layout(const Convolution& conv, const ConvVariant& variant) {
   const int inputs = conv.input.channels / conv.groups;
-  return {variant.kernel == ConvVariant::Kernel::Depthwise && is_half_square(conv), kRun, 1, inputs, inputs};
+  return {variant.kernel == ConvVariant::Kernel::Depthwise && is_narrow_square(conv) ? 2 : 4, kRun, 1, inputs, inputs};
+}
+
+template <bool Bytes>
+auto kernel_for(const Convolution& conv, const ConvVariant& variant) {
+  if (variant.kernel == ConvVariant::Kernel::Direct) return direct<Bytes>;
+  if (!is_narrow_square(conv)) return depthwise<Bytes>;
+  return conv.rows.size == 3 ? depthwise_square<3, Bytes> : depthwise_square<5, Bytes>;
 }
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
   const RunGrid grid(conv.input.batch, conv.height, conv.width, conv.channels);
-  const auto square = conv.rows.size == 3 ? depthwise_square<3> : depthwise_square<5>;
-  const auto kernel = variant.kernel == ConvVariant::Kernel::Direct ? direct
-                      : is_half_square(conv)                        ? square
-                                                                    : depthwise;
-  return make_flat_launch(kernel, {conv, grid}, grid.threads());
+  return make_flat_launch(conv.input.bytes ? kernel_for<true>(conv, variant) : kernel_for<false>(conv, variant), {conv, grid}, grid.threads());
 }
 
 void offer_direct(const Convolution& conv, bool /*half*/, const Capabilities& device,

@@ -11,7 +11,7 @@ namespace tercel::cuda {
 /// Packed weights are a matrix of output channels by terms of the sum, cut into tiles of `tile_channels` rows by
 /// `row_terms` columns: [channel tile][term tile][row][term]. Terms run [chunk][tap][input channel of the chunk].
 struct WeightLayout {
-  bool half = false;
+  int element_bytes = 4;  ///< Float32, float16 or int8.
   int tile_channels = 1;
   int row_terms = 1;
   int chunk = 1;

@@ -1,4 +1,4 @@
-// Implicit-GEMM convolution with cp.async and mma.sync, for every card from Ampere on, in float16 and float32.
+// Implicit-GEMM convolution with cp.async and mma.sync, for every card from Ampere on, in int8, float16 and float32.
 
 #include <algorithm>
 #include <type_traits>
@@ -87,6 +87,17 @@ TERCEL_INLINE void multiply(float (&left)[4], float (&right)[4], const uint32_t 
   }
 }
 
+template <typename Element>
+TERCEL_INLINE void multiply(int32_t (&left)[4], int32_t (&right)[4], const uint32_t (&a)[4], const uint32_t (&b)[4]) {
+  const auto add = [&](int32_t(&sums)[4], int first) {
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[first]), "r"(b[first + 1]));
+  };
+  add(left, 0);
+  add(right, 2);
+}
+
 TERCEL_INLINE Pixel output_pixel(const MmaArguments& a, int number) {
   const int x = a.width.peel(number);
   const int y = a.height.peel(number);
@@ -103,7 +114,8 @@ struct Tile {
   static constexpr int kThreads = 32 * WarpsDown * WarpsAcross;
   static constexpr int kPixels = WarpsDown * Down * kFragmentPixels;
   static constexpr int kChannels = WarpsAcross * Across * kFragmentChannels;
-  static constexpr bool kHalf = sizeof(Element) == 2;
+  static constexpr int kElementBytes = sizeof(Element);
+  using Sums = FragmentFor<kElementBytes == 1>;
 
 #if __CUDA_ARCH__ >= 800
   static constexpr int kStages = stages_of(kPixels, kChannels);
@@ -139,7 +151,7 @@ struct Tile {
     }
   }
 
-  static TERCEL_INLINE void multiply_stage(Fragment (&fragments)[Down][Across], uint32_t stage, int first_pixel,
+  static TERCEL_INLINE void multiply_stage(Sums (&fragments)[Down][Across], uint32_t stage, int first_pixel,
                                            int first_channel) {
     const int lane = lane_number();
     const uint32_t inputs = (first_pixel + lane % 16) * kRowBytes + lane / 16 * 16;
@@ -178,11 +190,13 @@ struct Tile {
     const int first_pixel = warp / WarpsAcross * Down * kFragmentPixels;
     const int first_channel = warp % WarpsAcross * Across * kFragmentChannels;
     const int channel = blockIdx.y * kChannels + first_channel + lane_channel();
-    Fragment fragments[Down][Across];
+    const auto pixels_of = [&](int down) {
+      return [&a, number = blockIdx.x * kPixels + first_pixel + down * kFragmentPixels + lane_row()](int row) { return output_pixel(a, number + 8 * row); };
+    };
+    Sums fragments[Down][Across];
 #pragma unroll
     for (int f = 0; f < Down * Across; ++f) {
-      fragments[f / Across][f % Across].fill(
-          load_floats(conv.epilogue.bias + channel + f % Across * kFragmentChannels));
+      start(fragments[f / Across][f % Across], conv, pixels_of(f / Across), channel + f % Across * kFragmentChannels);
     }
     await_predecessors(a);
 
@@ -205,8 +219,10 @@ struct Tile {
 
 #pragma unroll 1
     for (int down = 0; down < Down; ++down) {
-      const int number = blockIdx.x * kPixels + first_pixel + down * kFragmentPixels + lane_row();
-      finish_fragments(conv, [&](int row) { return output_pixel(a, number + 8 * row); }, channel, fragments[0]);
+      Fragment floats[Across];
+#pragma unroll
+      for (int f = 0; f < Across; ++f) floats[f] = as_floats(fragments[0][f]);
+      finish_fragments<kElementBytes == 1>(conv, pixels_of(down), channel, floats);
 #pragma unroll
       for (int f = Across; f < Down * Across; ++f)
         fragments[f / Across - 1][f % Across] = fragments[f / Across][f % Across];
@@ -225,7 +241,7 @@ __global__ void __launch_bounds__(Tile::kThreads) mma_conv(const __grid_constant
 
 struct Instance {
   void (*kernel)(MmaArguments);
-  bool half;
+  int element_bytes;
   int pixels;
   int channels;
   int threads;
@@ -240,19 +256,19 @@ struct Instance {
 
 template <typename Tile>
 Instance instance() {
-  return {mma_conv<Tile>, Tile::kHalf, Tile::kPixels, Tile::kChannels, Tile::kThreads};
+  return {mma_conv<Tile>, Tile::kElementBytes, Tile::kPixels, Tile::kChannels, Tile::kThreads};
 }
 
 const Instance kInstances[] = {
     instance<Tile<__half, 4, 2, 2, 2>>(), instance<Tile<__half, 4, 1, 2, 2>>(), instance<Tile<__half, 2, 2, 2, 1>>(),
     instance<Tile<__half, 4, 1, 2, 1>>(), instance<Tile<__half, 4, 1, 1, 1>>(), instance<Tile<__half, 2, 1, 1, 1>>(),
-    instance<Tile<float, 2, 2, 2, 1>>(),  instance<Tile<float, 4, 1, 1, 1>>(),
+    instance<Tile<float, 2, 2, 2, 1>>(),  instance<Tile<float, 4, 1, 1, 1>>(), instance<Tile<uint8_t, 4, 1, 2, 2>>(), instance<Tile<uint8_t, 2, 2, 2, 1>>(), instance<Tile<uint8_t, 4, 1, 1, 1>>(),
 };
 
 WeightLayout layout(const Convolution& conv, const ConvVariant& variant) {
   const int bytes = conv.input.element_bytes();
   const int inputs = conv.input.channels;
-  return {conv.input.half, variant.tile_channels, kRowBytes / bytes, round_up(inputs, 16 / bytes), inputs, true};
+  return {bytes, variant.tile_channels, kRowBytes / bytes, round_up(inputs, 16 / bytes), inputs, true};
 }
 
 void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, std::vector<RatedVariant>& variants) {
@@ -261,18 +277,18 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
     const ConvVariant variant{ConvVariant::Kernel::Mma, tile.pixels, tile.channels};
     const int steps = layout(conv, variant).term_tiles(conv.taps());
     const dim3 grid = tile.grid(conv);
-    if (tile.half != conv.input.half || tile.shared_bytes(steps) > device.shared_bytes || grid.y > 65535) continue;
+    if (tile.element_bytes != conv.input.element_bytes() || tile.shared_bytes(steps) > device.shared_bytes || grid.y > 65535) continue;
     // A step costs its loads and products, shared among the multiprocessors, and a latency that only one wave pays.
     const float blocks = ceil_div(int64_t{grid.x} * grid.y, device.multiprocessors);
     const float sums = tile.pixels * tile.channels;
-    const float step = (tile.pixels + tile.channels) * 1.2e-3F + sums * (tile.half ? 1.5e-5F : 7e-5F);
+    const float step = (tile.pixels + tile.channels) * 1.2e-3F + sums * (tile.element_bytes < 4 ? 1.5e-5F : 7e-5F);
     variants.push_back({variant, 2.5F + steps * 0.1F + blocks * (steps * step + sums * 1e-4F)});
   }
 }
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
   const Instance& tile = *std::find_if(std::begin(kInstances), std::end(kInstances), [&](const Instance& each) {
-    return each.half == conv.input.half && each.pixels == variant.tile_pixels && each.channels == variant.tile_channels;
+    return each.element_bytes == conv.input.element_bytes() && each.pixels == variant.tile_pixels && each.channels == variant.tile_channels;
   });
   const int steps = layout(conv, variant).term_tiles(conv.taps());
   const MmaArguments arguments{conv,

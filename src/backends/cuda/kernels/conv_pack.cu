@@ -34,11 +34,15 @@ __global__ void pack(const PackArguments a) {
 
   const bool present = output < a.outputs && input >= 0 && input < a.group_inputs;
   const float weight = present ? a.plain[(output * a.group_inputs + input) * a.taps + tap] : 0;
+  const int bytes = layout.element_bytes;
   if (layout.tensor_core) {
-    const int bytes = layout.half ? 2 : 4;
     index = tile * tile_size + swizzle(index % tile_size * bytes, layout.row_terms * bytes) / bytes;
   }
-  store(a.packed, layout.half, index, weight, a.overflow);
+  if (bytes == 1) {
+    static_cast<int8_t*>(a.packed)[index] = static_cast<int8_t>(weight);
+  } else {
+    store(a.packed, bytes == 2, index, weight, a.overflow);
+  }
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // A network's first convolution, of up to four input channels, in float16 on tensor cores. It reads its input in any
-// layout and either type, so the input needs no converting pass.
+// layout and type, so the input needs no converting pass.
 
 #include "backends/cuda/kernels/conv_families.hpp"
 #include "backends/cuda/kernels/fragment.cuh"
@@ -38,7 +38,9 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
   const Pixel corner = tap_source(conv.rows, conv.columns, {image, top, left}, 0, 0);
   const int channel = blockIdx.y * kFragmentChannels + lane_channel();
   const int steps = ceil_div(conv.taps(), kStepTaps);
-  const Run bias = load_floats(conv.epilogue.bias + channel);
+  constexpr bool kBytes = sizeof(Element) == 1;
+  const Run bias = first_sums(conv.epilogue, channel, kBytes);
+  const Run zeros = kBytes ? load_floats(conv.input_zeros) : Run{};
 
   constexpr int kStepWords = kFragmentChannels * kRowBytes / sizeof(uint2);
   uint2* weights = patch + a.patch_size;
@@ -51,7 +53,7 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
   constexpr int kInFlight = 4;
   bool overflowed = false;
   for (int first = threadIdx.x; first < a.patch_size; first += kInFlight * 32 * kWarps) {
-    Element values[kInFlight][kInputs] = {};
+    Element values[kInFlight][kInputs];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       int y = first + i * 32 * kWarps;
@@ -62,7 +64,7 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
       const int channels = in_patch && contains(input, source) ? input.channels : 0;
 #pragma unroll
       for (int c = 0; c < kInputs; ++c) {
-        if (c < channels) values[i][c] = pixel[c * input.channel_stride];
+        values[i][c] = c < channels ? pixel[c * input.channel_stride] : static_cast<Element>(zeros[c]);
       }
     }
 #pragma unroll
@@ -70,7 +72,7 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
       alignas(uint2) __half halves[kInputs];
 #pragma unroll
       for (int c = 0; c < kInputs; ++c) {
-        halves[c] = values[i][c];
+        halves[c] = kBytes ? __half(static_cast<float>(values[i][c]) - zeros[c]) : __half(values[i][c]);  // Float16 holds such whole numbers.
         if constexpr (sizeof(Element) == 4) overflowed |= overflows_half(values[i][c]);
       }
       if (first + i * 32 * kWarps < a.patch_size) patch[first + i * 32 * kWarps] = reinterpret_cast<uint2&>(halves);
@@ -108,7 +110,7 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
         return Pixel{x < conv.width ? image : kOutside, top + y, x};
       };
       Fragment row[1] = {fragments[f]};
-      finish_fragments(conv, pixel, channel, row);
+      finish_fragments<kBytes>(conv, pixel, channel, row);
     }
   }
 #endif
@@ -141,7 +143,7 @@ void offer(const Convolution& conv, bool half, const Capabilities& device, std::
 }
 
 WeightLayout layout(const Convolution& conv, const ConvVariant& /*variant*/) {
-  return {true, kFragmentChannels, kStepTaps * kInputs, kInputs, conv.input.channels, true};
+  return {2, kFragmentChannels, kStepTaps * kInputs, kInputs, conv.input.channels, true};
 }
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
@@ -154,7 +156,7 @@ Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabil
                                 Divisor(conv.columns.size),
                                 Divisor(ceil_div(conv.width, kTileWidth)),
                                 Divisor(ceil_div(conv.height, tile_height))};
-  return make_launch(conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height),
+  return make_launch(conv.input.bytes ? stem<uint8_t> : conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height),
                      dim3(32 * kWarps), shared_bytes(conv.rows, conv.columns, tile_height));
 }
 

@@ -1,4 +1,4 @@
-// Implicit-GEMM convolution for Hopper, in float16. One thread keeps the copy engine filling a ring of stages, and
+// Implicit-GEMM convolution for Hopper, in float16 and int8. One thread keeps the copy engine filling a ring of stages, and
 // one to four warpgroups multiply them.
 
 #include "backends/cuda/kernels/conv_wgmma.hpp"
@@ -93,10 +93,10 @@ TERCEL_INLINE void produce(const WgmmaArguments& a, Pipeline ring) {
   }
 }
 
-/// Adds one tile's products. A stage holds `Chunk` input channels for a window of Side x Side taps.
-template <int Chunk, int Side, int Count>
-TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgroup, Fragment (&sums)[Count]) {
-  constexpr int kRow = Chunk * 2 / 16;  // Addresses count 16 bytes here.
+/// Adds one tile's products. A stage holds `RowBytes` of input channels for a window of Side x Side taps.
+template <int RowBytes, int Side, typename Sums, int Count>
+TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgroup, Sums (&sums)[Count]) {
+  constexpr int kRow = RowBytes / 16;  // Addresses count 16 bytes here.
   const uint32_t tap_across = a.conv.columns.dilation * kRow;
   const uint32_t tap_down = a.conv.rows.dilation * a.tiling.pitch.value() * kRow;
   const bool signals = lane_number() == 0;
@@ -112,8 +112,8 @@ TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgro
     for (int tap = 0; tap < Side * Side; ++tap) {
 #pragma unroll
       for (int terms = 0; terms < kRow; terms += 2) {
-        wgmma(sums, describe_matrix<Chunk * 2>(inputs + tap / Side * tap_down + tap % Side * tap_across + terms),
-              describe_matrix<Chunk * 2>(weights + tap * Count * kFragmentChannels * kRow + terms));
+        wgmma(sums, describe_matrix<RowBytes>(inputs + tap / Side * tap_down + tap % Side * tap_across + terms),
+              describe_matrix<RowBytes>(weights + tap * Count * kFragmentChannels * kRow + terms));
       }
       if (tap == 0) {  // With new work queued behind them, wait for the last stage's products and hand it back.
         commit_products();
@@ -129,17 +129,17 @@ TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgro
   if (signals) ring.emptied(previous).arrive();
 }
 
-template <int Count>
-TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgroup, Fragment (&sums)[Count]) {
-  const int chunk = a.tiling.chunk;
+template <typename Sums, int Count>
+TERCEL_INLINE void multiply(const WgmmaArguments& a, Pipeline& ring, int warpgroup, Sums (&sums)[Count]) {
+  const int bytes = a.tiling.row_bytes;
   if (a.tiling.patch) {
-    if (chunk == 64) return multiply<64, 3>(a, ring, warpgroup, sums);
-    if (chunk == 32) return multiply<32, 3>(a, ring, warpgroup, sums);
-    return multiply<16, 3>(a, ring, warpgroup, sums);
+    if (bytes == 128) return multiply<128, 3>(a, ring, warpgroup, sums);
+    if (bytes == 64) return multiply<64, 3>(a, ring, warpgroup, sums);
+    return multiply<32, 3>(a, ring, warpgroup, sums);
   }
-  if (chunk == 64) return multiply<64, 1>(a, ring, warpgroup, sums);
-  if (chunk == 32) return multiply<32, 1>(a, ring, warpgroup, sums);
-  return multiply<16, 1>(a, ring, warpgroup, sums);
+  if (bytes == 128) return multiply<128, 1>(a, ring, warpgroup, sums);
+  if (bytes == 64) return multiply<64, 1>(a, ring, warpgroup, sums);
+  return multiply<32, 1>(a, ring, warpgroup, sums);
 }
 
 /// When the blocks of a cluster split a sum, they deal out the tile's fragments. Each block sends its part of a
@@ -197,7 +197,7 @@ TERCEL_INLINE Pixel output_pixel(const WgmmaArguments& a, int tile, int row) {
   return {inside ? pixel.image : kOutside, pixel.y, pixel.x};
 }
 
-template <int Count>
+template <int Count, bool Bytes>
 TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
   const Epilogue& epilogue = a.conv.epilogue;
   const int first_channel = blockIdx.y * Count * kFragmentChannels + lane_channel();
@@ -205,17 +205,23 @@ TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
 
 #pragma unroll 1
   for (int tile = blockIdx.z; tile < a.tiling.tiles; tile += gridDim.z) {
-    Fragment sums[Count];
+    const auto pixel = [&](int row) { return output_pixel(a, tile, warp * kFragmentPixels + lane_row() + 8 * row); };
+    FragmentFor<Bytes> products[Count] = {};
 #pragma unroll
     for (int f = 0; f < Count; ++f) {
-      sums[f].fill(blockIdx.x == 0 ? load_floats(epilogue.bias + first_channel + f * kFragmentChannels) : Run{});
+      if (blockIdx.x == 0) start(products[f], a.conv, pixel, first_channel + f * kFragmentChannels);
     }
-    const auto pixel = [&](int row) { return output_pixel(a, tile, warp * kFragmentPixels + lane_row() + 8 * row); };
-    PlainFinisher<2> finisher{{number_of(a.conv, pixel(0)), number_of(a.conv, pixel(1))}};
-    if (tile == blockIdx.z) await_predecessors(a);
+    PlainFinisher<2, Bytes> finisher{{number_of(a.conv, pixel(0)), number_of(a.conv, pixel(1))}};
+    if (tile == blockIdx.z) {
+      await_predecessors(a);
+      if (Bytes && warp == 0) prefetch_tables(epilogue, blockIdx.y * Count * kFragmentChannels, Count * kFragmentChannels);
+    }
     if (epilogue.plain) finisher.request_residual(epilogue, first_channel);
 
-    multiply(a, ring, warp / 4, sums);
+    multiply(a, ring, warp / 4, products);
+    Fragment sums[Count];
+#pragma unroll
+    for (int f = 0; f < Count; ++f) sums[f] = as_floats(products[f]);
     if (split) exchange(ring, warp, sums);
 
     const auto mine = [&](int f) { return !split || Share(ring, warp * Count + f).mine(); };
@@ -229,7 +235,7 @@ TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
 
 #endif
 
-template <int Channels>
+template <int Channels, bool Bytes>
 __global__ void __maxnreg__(wgmma_registers(Channels)) wgmma_conv(const __grid_constant__ WgmmaArguments a) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   constexpr int kCount = Channels / kFragmentChannels;
@@ -252,7 +258,7 @@ __global__ void __maxnreg__(wgmma_registers(Channels)) wgmma_conv(const __grid_c
   __syncthreads();
 
   if (warp < consumers) {
-    consume<kCount>(a, ring, warp);
+    consume<kCount, Bytes>(a, ring, warp);
   } else if (elect_one()) {
     produce(a, ring);
   }
@@ -261,9 +267,11 @@ __global__ void __maxnreg__(wgmma_registers(Channels)) wgmma_conv(const __grid_c
 
 }  // namespace
 
-WgmmaKernel wgmma_kernel(int tile_channels) {
-  constexpr WgmmaKernel kKernels[] = {wgmma_conv<32>, wgmma_conv<64>, wgmma_conv<96>, wgmma_conv<128>};
-  return kKernels[tile_channels / 32 - 1];
+WgmmaKernel wgmma_kernel(int tile_channels, bool bytes) {
+  constexpr WgmmaKernel kKernels[][4] = {
+      {wgmma_conv<32, false>, wgmma_conv<64, false>, wgmma_conv<96, false>, wgmma_conv<128, false>},
+      {wgmma_conv<32, true>, wgmma_conv<64, true>, wgmma_conv<96, true>, wgmma_conv<128, true>}};
+  return kKernels[bytes][tile_channels / 32 - 1];
 }
 
 }  // namespace tercel::cuda

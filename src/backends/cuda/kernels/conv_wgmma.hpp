@@ -26,6 +26,7 @@ struct WgmmaTiling {
   int tiles;
 
   int chunk;
+  int row_bytes;  ///< Of a chunk.
   bool patch;
   Divisor window_width;  ///< The taps that take a step each: 1 x 1 with `patch`.
   Divisor window_height;
@@ -48,7 +49,7 @@ struct WgmmaArguments {
 using WgmmaKernel = void (*)(WgmmaArguments);
 
 /// The grid is (split, channel tiles, blocks that share the pixel tiles); a block is its warpgroups and one more warp.
-WgmmaKernel wgmma_kernel(int tile_channels);
+WgmmaKernel wgmma_kernel(int tile_channels, bool bytes);
 
 /// The most registers that a thread of that kernel may use.
 constexpr int wgmma_registers(int tile_channels) { return tile_channels <= 32 ? 56 : tile_channels <= 64 ? 72 : 96; }

@@ -55,7 +55,7 @@ bool choose_rectangle(const Convolution& conv, const ConvVariant& variant, Geome
                        .tiles_x = Divisor(tiles_x),
                        .tiles_y = Divisor(tiles_y),
                        .tiles = conv.input.batch * tiles_x * tiles_y,
-                       .box_bytes = cost.second * variant.chunk * 2};
+                       .box_bytes = cost.second * variant.chunk * conv.input.element_bytes()};
     geometry.box_width = pitch * conv.columns.stride;
     geometry.box_height = (height + halo_y) * conv.rows.stride;
   }
@@ -76,7 +76,7 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
   if (!choose_rectangle(conv, variant, geometry)) return {};
   WgmmaTiling& tiling = geometry.tiling;
   const int stage_taps = variant.patch ? conv.taps() : 1;
-  const int row_bytes = variant.chunk * 2;
+  const int row_bytes = tiling.row_bytes = variant.chunk * conv.input.element_bytes();
   tiling.chunk = variant.chunk;
   tiling.patch = variant.patch;
   tiling.window_width = Divisor(variant.patch ? 1 : conv.columns.size);
@@ -155,8 +155,8 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   const float products = steps * tiling.weight_stage_bytes / (variant.tile_channels * 32) * variant.tile_pixels / 64;
   const float multiplying = neighbours * products * std::max(variant.tile_channels / 2, 16 + variant.tile_channels / 4);
   const float weights = tiling.resident ? 0 : (steps - tiling.stages) * tiling.weight_stage_bytes;
-  const float rows = steps * tiling.box_bytes / (2 * variant.chunk);
-  const float bytes = weights + rows * std::max(2 * variant.chunk, 64);
+  const float rows = steps * tiling.box_bytes / tiling.row_bytes;
+  const float bytes = weights + rows * std::max(tiling.row_bytes, 64);
   const float loading = std::max(bytes * neighbours / kBytesPerCycle, bytes * blocks / kCardBytesPerCycle);
   const float waiting = steps * kStep + (steps - tiling.stages) * kLoadLatency / tiling.stages;
   const float filling = std::min(loading, multiplying) / steps;
@@ -180,13 +180,14 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
 }
 
 bool applies(const Convolution& conv, const Capabilities& device) {
-  return device.wgmma && conv.input.half && conv.input.aligned && suits_tensor_cores(conv) &&
+  return device.wgmma && conv.input.element_bytes() < 4 && conv.input.aligned && suits_tensor_cores(conv) &&
          std::min({conv.input.pixel_stride, conv.input.row_stride, conv.input.batch_stride}) > 0 &&
          std::max(conv.rows.stride, conv.columns.stride) <= kMaxBoxStride;
 }
 
 void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, std::vector<RatedVariant>& variants) {
   if (!applies(conv, device)) return;
+  const int least_chunk = 32 / conv.input.element_bytes();
   const auto takes_patch = [](const Slide& axis) { return axis.size == 3 && axis.stride == 1; };
   const auto offer_schedules = [&](ConvVariant variant) {
     for (const int split : {1, 2, 3, 4, 6, 8}) {
@@ -206,10 +207,10 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
   for (int pixels = kWarpgroupPixels; pixels <= kMaxWarpgroups * kWarpgroupPixels; pixels += kWarpgroupPixels) {
     if (pixels - kWarpgroupPixels >= 2 * conv.height * conv.width) break;
     for (int channels = 32; channels <= std::min(128, round_up(conv.channels, 32)); channels += 32) {
-      for (int chunk = 16; chunk <= 64 && (chunk == 16 || chunk / 2 < conv.input.channels); chunk *= 2) {
+      for (int chunk = least_chunk; chunk <= 4 * least_chunk && (chunk == least_chunk || chunk / 2 < conv.input.channels); chunk *= 2) {
         const ConvVariant variant{ConvVariant::Kernel::Wgmma, pixels, channels, chunk};
         // Without a patch, a stage of few channels is too little work for its barriers.
-        if (chunk == 64 || conv.input.channels <= 3 * chunk) offer_schedules(variant);
+        if (chunk == 4 * least_chunk || conv.input.channels <= 3 * chunk) offer_schedules(variant);
         if (takes_patch(conv.rows) && takes_patch(conv.columns)) {
           offer_schedules({ConvVariant::Kernel::Wgmma, pixels, channels, chunk, true});
         }
@@ -219,25 +220,26 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
 }
 
 WeightLayout layout(const Convolution& conv, const ConvVariant& variant) {
-  return {true, variant.tile_channels, variant.chunk, variant.chunk, conv.input.channels, true};
+  return {conv.input.element_bytes(), variant.tile_channels, variant.chunk, variant.chunk, conv.input.channels, true};
 }
 
 CUtensorMap map_input(const Convolution& conv, const Geometry& geometry) {
   const Image& input = conv.input;
   const int chunk = geometry.tiling.chunk;
+  const int64_t bytes = input.element_bytes();
   const auto wide = [](auto... values) { return std::array{static_cast<cuuint64_t>(values)...}; };
   const auto narrow = [](auto... values) { return std::array{static_cast<cuuint32_t>(values)...}; };
   const auto sizes = wide(input.channels, input.width, input.height, input.batch);
-  const auto strides = wide(2LL * input.pixel_stride, 2LL * input.row_stride, 2LL * input.batch_stride);
+  const auto strides = wide(bytes * input.pixel_stride, bytes * input.row_stride, bytes * input.batch_stride);
   const auto box = narrow(chunk, geometry.box_width, geometry.box_height, 1);
   const auto steps = narrow(1, conv.columns.stride, conv.rows.stride, 1);
-  const CUtensorMapSwizzle swizzle = chunk == 64   ? CU_TENSOR_MAP_SWIZZLE_128B
-                                     : chunk == 32 ? CU_TENSOR_MAP_SWIZZLE_64B
+  const CUtensorMapSwizzle swizzle = chunk * bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B
+                                     : chunk * bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                                                    : CU_TENSOR_MAP_SWIZZLE_32B;
   static const auto encode =
       reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(driver_function("cuTensorMapEncodeTiled"));
   CUtensorMap map;
-  const CUresult result = encode(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, sizes.size(), input.data, sizes.data(),
+  const CUresult result = encode(&map, input.bytes ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16, sizes.size(), input.data, sizes.data(),
                                  strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
                                  CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   require(result == CUDA_SUCCESS, "the GPU's driver refused a tensor map (error {})", static_cast<int>(result));
@@ -246,7 +248,7 @@ CUtensorMap map_input(const Convolution& conv, const Geometry& geometry) {
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& device) {
   const Geometry geometry = lay_out(conv, variant, device).value();
-  Launch result = make_launch(wgmma_kernel(variant.tile_channels), {map_input(conv, geometry), geometry.tiling, conv},
+  Launch result = make_launch(wgmma_kernel(variant.tile_channels, conv.input.bytes), {map_input(conv, geometry), geometry.tiling, conv},
                               geometry.grid, dim3(geometry.threads), geometry.shared_bytes);
   result.cluster = variant.split;
   return result;

@@ -25,6 +25,42 @@ struct Fragment {
   }
 };
 
+/// The same, of whole numbers.
+struct IntegerFragment {
+  int32_t sums[4][4];
+
+  /// Starts the lane's upper (0) or lower (1) row; see ByteOffsets.
+  TERCEL_INLINE void start(const ByteOffsets& offsets, int row, const Pixel& pixel, int channel) {
+    const int place = pixel.image == kOutside ? 0 : offsets.rows.class_of(pixel.y) * offsets.row_stride + offsets.columns.class_of(pixel.x) * offsets.column_stride;
+    const Run bits = load_floats(reinterpret_cast<const float*>(offsets.table + place + channel));
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) sums[i / 2][2 * row + i % 2] = __float_as_int(bits[i]);
+  }
+};
+
+template <bool Bytes>
+using FragmentFor = std::conditional_t<Bytes, IntegerFragment, Fragment>;
+
+TERCEL_INLINE Fragment as_floats(const Fragment& fragment) { return fragment; }
+TERCEL_INLINE Fragment as_floats(const IntegerFragment& fragment) {
+  Fragment floats;
+#pragma unroll
+  for (int i = 0; i < 16; ++i) floats.sums[i / 4][i % 4] = static_cast<float>(fragment.sums[i / 4][i % 4]);
+  return floats;
+}
+
+/// Gives a fragment what its sums start from. `pixel(row)` is the lane's upper or lower pixel.
+template <typename PixelOf>
+TERCEL_INLINE void start(Fragment& fragment, const Convolution& conv, PixelOf /*pixel*/, int channel) {
+  fragment.fill(load_floats(conv.epilogue.bias + channel));
+}
+
+template <typename PixelOf>
+TERCEL_INLINE void start(IntegerFragment& fragment, const Convolution& conv, PixelOf pixel, int channel) {
+  fragment.start(conv.offsets, 0, pixel(0), channel);
+  fragment.start(conv.offsets, 1, pixel(1), channel);
+}
+
 /// The output channel that is packed as a tile's `column`. It makes a lane's eight columns adjacent channels, so that
 /// results go from registers to memory 16 bytes at a time with no exchange between lanes.
 TERCEL_INLINE int fragment_channel(int column) {
@@ -61,8 +97,8 @@ TERCEL_INLINE void finish_general(const Epilogue& epilogue, PixelOf pixel, int c
 }
 
 /// The same for a plain epilogue, whose first residual has been requested.
-template <int Count, typename Wanted>
-TERCEL_INLINE void finish_plain(const Epilogue& epilogue, PlainFinisher<2>& finisher, int channel,
+template <int Count, bool Bytes, typename Wanted>
+TERCEL_INLINE void finish_plain(const Epilogue& epilogue, PlainFinisher<2, Bytes>& finisher, int channel,
                                 const Fragment (&fragments)[Count], Wanted wanted) {
 #pragma unroll
   for (int f = 0; f < Count; ++f, channel += kFragmentChannels) {
@@ -76,11 +112,11 @@ TERCEL_INLINE void finish_plain(const Epilogue& epilogue, PlainFinisher<2>& fini
 }
 
 /// Either of the two, for all the fragments.
-template <int Count, typename PixelOf>
+template <bool Bytes, int Count, typename PixelOf>
 TERCEL_INLINE void finish_fragments(const Convolution& conv, PixelOf pixel, int channel, Fragment (&fragments)[Count]) {
   const auto all = [](int) { return true; };
   if (!conv.epilogue.plain) return finish_general(conv.epilogue, pixel, channel, fragments, all);
-  PlainFinisher<2> finisher{{number_of(conv, pixel(0)), number_of(conv, pixel(1))}};
+  PlainFinisher<2, Bytes> finisher{{number_of(conv, pixel(0)), number_of(conv, pixel(1))}};
   finisher.request_residual(conv.epilogue, channel);
   finish_plain(conv.epilogue, finisher, channel, fragments, all);
 }

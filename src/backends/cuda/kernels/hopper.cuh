@@ -111,26 +111,39 @@ TERCEL_INLINE void pin(Fragment (&fragments)[Count]) {
   for (int i = 0; i < 16 * Count; ++i) asm volatile("" : "+f"(fragments[i / 16].sums[i / 4 % 4][i % 4])::"memory");
 }
 
-#define TERCEL_FOUR(s) "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3])
-#define TERCEL_SUMS(i) \
-  TERCEL_FOUR(f[i].sums[0]), TERCEL_FOUR(f[i].sums[1]), TERCEL_FOUR(f[i].sums[2]), TERCEL_FOUR(f[i].sums[3])
+template <int Count>
+TERCEL_INLINE void pin(IntegerFragment (&fragments)[Count]) {
+#pragma unroll
+  for (int i = 0; i < 16 * Count; ++i) asm volatile("" : "+r"(fragments[i / 16].sums[i / 4 % 4][i % 4])::"memory");
+}
+
+#define TERCEL_FOUR(kind, s) kind(s[0]), kind(s[1]), kind(s[2]), kind(s[3])
+#define TERCEL_SUMS(kind, i) \
+  TERCEL_FOUR(kind, f[i].sums[0]), TERCEL_FOUR(kind, f[i].sums[1]), TERCEL_FOUR(kind, f[i].sums[2]), TERCEL_FOUR(kind, f[i].sums[3])
 #define TERCEL_32 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17"
 #define TERCEL_64 TERCEL_32 ",%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33"
 #define TERCEL_96 TERCEL_64 ",%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49"
 #define TERCEL_128 TERCEL_96 ",%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65"
-#define TERCEL_WGMMA(n, ...)                                                                                     \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TERCEL_##n "}, %0, %1, 1, 1, 1, 0, 0;" \
-               : "+l"(a), "+l"(b), __VA_ARGS__)
+#define TERCEL_WGMMA(n, types, flags, ...) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n types " {" TERCEL_##n "}, %0, %1, " flags ";" : "+l"(a), "+l"(b), __VA_ARGS__)
+#define TERCEL_BY_COUNT(kind, types, flags) \
+  if constexpr (Count == 1) TERCEL_WGMMA(32, types, flags, TERCEL_SUMS(kind, 0)); \
+  if constexpr (Count == 2) TERCEL_WGMMA(64, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1)); \
+  if constexpr (Count == 3) TERCEL_WGMMA(96, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2)); \
+  if constexpr (Count == 4) TERCEL_WGMMA(128, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2), TERCEL_SUMS(kind, 3))
 
-/// Starts f[64 x 32 Count] += a[64 x 16] b[16 x 32 Count]. Each of the four warps holds 16 of the rows.
+/// Starts f[64 x 32 Count] += a b, over 32 bytes of terms. Each of the four warps holds 16 of the rows.
 template <int Count>
 TERCEL_INLINE void wgmma(Fragment (&f)[Count], uint64_t a, uint64_t b) {
-  if constexpr (Count == 1) TERCEL_WGMMA(32, TERCEL_SUMS(0));
-  if constexpr (Count == 2) TERCEL_WGMMA(64, TERCEL_SUMS(0), TERCEL_SUMS(1));
-  if constexpr (Count == 3) TERCEL_WGMMA(96, TERCEL_SUMS(0), TERCEL_SUMS(1), TERCEL_SUMS(2));
-  if constexpr (Count == 4) TERCEL_WGMMA(128, TERCEL_SUMS(0), TERCEL_SUMS(1), TERCEL_SUMS(2), TERCEL_SUMS(3));
+  TERCEL_BY_COUNT("+f", "k16.f32.f16.f16", "1, 1, 1, 0, 0");
 }
 
+template <int Count>
+TERCEL_INLINE void wgmma(IntegerFragment (&f)[Count], uint64_t a, uint64_t b) {
+  TERCEL_BY_COUNT("+r", "k32.s32.u8.s8", "1");
+}
+
+#undef TERCEL_BY_COUNT
 #undef TERCEL_FOUR
 #undef TERCEL_SUMS
 #undef TERCEL_32

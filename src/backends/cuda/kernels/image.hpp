@@ -9,7 +9,7 @@ namespace tercel::cuda {
 /// Kernels move the channels of a pixel in runs of eight: 16 bytes of float16.
 inline constexpr int kRun = 8;
 
-/// A batch of float16 or float32 images in device memory, with any strides. No kernel touches channels that are not
+/// A batch of float16, float32 or uint8 images in device memory, with any strides. No kernel touches channels that are not
 /// the image's own: they may be a neighbour's.
 struct Image {
   void* data = nullptr;
@@ -24,10 +24,17 @@ struct Image {
   int pixel_stride = 0;
   int channel_stride = 1;
   uint8_t* overflow = nullptr;  ///< Set to 1 when a finite value is too large to be stored as float16.
+  bool bytes = false;           ///< Kernels see such elements as the floats from 0 to 255.
 
-  [[nodiscard]] TERCEL_HOST_DEVICE int element_bytes() const { return half ? 2 : 4; }
+  [[nodiscard]] TERCEL_HOST_DEVICE int element_bytes() const { return bytes ? 1 : half ? 2 : 4; }
   [[nodiscard]] bool has_even_rows() const { return row_stride == width * pixel_stride; }
   [[nodiscard]] bool has_even_images() const { return batch_stride == height * row_stride; }
+};
+
+/// A function x * scale + offset for each channel. The tables are padded as a bias is, or null.
+struct Affine {
+  const float* scales = nullptr;
+  const float* offsets = nullptr;
 };
 
 /// Works out `aligned`, having given axes of one element the strides that a dense image would have.

@@ -10,7 +10,7 @@ namespace {
 
 TERCEL_INLINE Run pooled(const Pooling& work, const Pixel& pixel, int channel) {
   const bool maximum = work.row_taps == nullptr;
-  Run result = make_run([&](int) { return maximum ? -INFINITY : 0; });
+  Run result = make_run([&](int) { return maximum && !work.input.bytes ? -INFINITY : 0; });
   for (int row = 0; row < work.rows.size; ++row) {
     for (int column = 0; column < work.columns.size; ++column) {
       const Pixel source = tap_source(work.rows, work.columns, pixel, row, column);
@@ -41,6 +41,31 @@ TERCEL_INLINE Run square_maximum(const Pooling& work, const Pixel& pixel, int ch
     runs[0].pairs[i % 4] = __hmax2_nan(runs[0].pairs[i % 4], runs[i / 4].pairs[i % 4]);
   }
   return widen(runs[0]);
+}
+
+/// The same for bytes.
+template <int Size>
+TERCEL_INLINE Run square_byte_maximum(const Pooling& work, const Pixel& pixel, int channel) {
+  ByteRun peak = {};
+#pragma unroll
+  for (int tap = 0; tap < Size * Size; ++tap) {
+    const Pixel source = tap_source(work.rows, work.columns, pixel, tap / Size, tap % Size);
+    const uint8_t* address = static_cast<const uint8_t*>(work.input.data) + offset_of(work.input, source, 0) + channel;
+    const ByteRun run = contains(work.input, source) ? load_stored<ByteRun>(address) : ByteRun{};
+    peak = {__vmaxu4(peak.x, run.x), __vmaxu4(peak.y, run.y)};
+  }
+  return widen(peak);
+}
+
+template <int Size>
+Launch launch_square_maximum(const Pooling& pooling) {
+  return pooling.input.bytes ? launch_runs<Pooling, square_byte_maximum<Size>>(pooling) : launch_runs<Pooling, square_maximum<Size>>(pooling);
+}
+
+TERCEL_INLINE Run converted(const Conversion& work, const Pixel& pixel, int channel) {
+  const AffineRun function(work.function, channel);
+  const Run run = load_run(work.input, pixel, channel);
+  return work.output.bytes ? function.levels(run) : function(run);
 }
 
 TERCEL_INLINE Run resampled(const Resampling& work, const Pixel& pixel, int channel) {
@@ -79,14 +104,16 @@ TERCEL_INLINE Run sampled(const Sampling& work, const Pixel& pixel, int channel)
 
 Launch pool(const Pooling& pooling) {
   const Image& input = pooling.input;
-  if (pooling.row_taps == nullptr && input.half && input.aligned && input.channels % kRun == 0 &&
+  if (pooling.row_taps == nullptr && input.element_bytes() < 4 && input.aligned && input.channels % kRun == 0 &&
       pooling.rows.size == pooling.columns.size) {
-    if (pooling.rows.size == 2) return launch_runs<Pooling, square_maximum<2>>(pooling);
-    if (pooling.rows.size == 3) return launch_runs<Pooling, square_maximum<3>>(pooling);
-    if (pooling.rows.size == 5) return launch_runs<Pooling, square_maximum<5>>(pooling);
+    if (pooling.rows.size == 2) return launch_square_maximum<2>(pooling);
+    if (pooling.rows.size == 3) return launch_square_maximum<3>(pooling);
+    if (pooling.rows.size == 5) return launch_square_maximum<5>(pooling);
   }
   return launch_runs<Pooling, pooled>(pooling);
 }
+
+Launch convert(const Conversion& conversion) { return launch_runs<Conversion, converted>(conversion); }
 
 Launch resample(const Resampling& resampling) { return launch_runs<Resampling, resampled>(resampling); }
 

@@ -22,6 +22,15 @@ struct Pooling {
 
 Launch pool(const Pooling& pooling);
 
+/// Floats to bytes, as AffineRun::levels() has it, or bytes to floats.
+struct Conversion {
+  Image input;
+  Image output;
+  Affine function;
+};
+
+Launch convert(const Conversion& conversion);
+
 /// output[i] = sum over t of weights[i * count + t] * input[sources[i * count + t]]
 struct AxisTaps {
   int count = 1;
