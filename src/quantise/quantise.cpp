@@ -117,7 +117,7 @@ Model to_int8(const Model& model, const Calibration& calibration, int threads) {
   log::info("rounding the weights");
   const std::vector<IntegerLayer> integers = round_weights(network, std::move(grids), calibration, threads);
   log::info("looking for fragile layers");
-  const std::vector<bool> chosen = std::getenv("NOSEARCH") ? std::vector<bool>(integers.size(), true) : search(model.body, network, integers, calibration, threads);
+  const std::vector<bool> chosen = search(model.body, network, integers, calibration, threads);
 
   int64_t narrow = 0;
   std::vector<std::string> wide;

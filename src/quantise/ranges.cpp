@@ -21,7 +21,11 @@ struct Extremes {
   Eigen::ArrayXXf above;
 };
 
-double knob(const char* name, double usual) { return std::getenv(name) ? std::atof(std::getenv(name)) : usual; }
+/// Nothing that was seen is clipped: in a detector the outliers are the objects. There is even room beyond the highest
+/// peak, by a share of its lead over the other samples' peaks.
+constexpr float kHeadroom = 0.25F;
+/// A channel that the samples hardly stirred gets at least this share of its tensor's median range.
+constexpr float kLeastRange = 0.04F;
 
 Grid grid_for(const Extremes& seen) {
   const Eigen::ArrayXf below = seen.below.rowwise().maxCoeff();
@@ -29,14 +33,14 @@ Grid grid_for(const Extremes& seen) {
   std::vector<float> spans(below.size());
   Eigen::Map<Eigen::ArrayXf>(spans.data(), below.size()) = below + above;
   std::ranges::nth_element(spans, spans.begin() + std::ssize(spans) / 2);
-  const float least_span = std::max<float>({(float)knob("FLOOR", 0.25) * spans[spans.size() / 2], 1e-4F * (below + above).maxCoeff(), 0x1p-60F});
+  const float least_span = std::max<float>({kLeastRange * spans[spans.size() / 2], 1e-4F * (below + above).maxCoeff(), 0x1p-60F});
 
   Grid grid;
   for (Eigen::Index channel = 0; channel < below.size(); ++channel) {
     const auto reach = [&](const Eigen::ArrayXXf& side) {
       std::vector<float> peaks(side.row(channel).begin(), side.row(channel).end());
       std::ranges::sort(peaks, std::greater());
-      return peaks[0] + static_cast<float>(knob("TAIL", 0)) * (peaks[0] - peaks[peaks.size() / 4]);
+      return peaks[0] + kHeadroom * (peaks[0] - peaks[peaks.size() / 4]);
     };
     const float low = reach(seen.below);
     const float step = std::max(low + reach(seen.above), least_span) / 255;

@@ -112,7 +112,7 @@ void round_block(Matrix& levels, const Matrix& covariance) {
     const Vector rounded = levels.col(term).array().rint().max(-kMostLevel).min(kMostLevel);
     const Vector error = (levels.col(term) - rounded) / spread(term, term);
     levels.col(term) = rounded;
-    if (!std::getenv("NOGPTQ")) levels.rightCols(count - term - 1).noalias() -= error * spread.col(term).tail(count - term - 1).transpose();
+    levels.rightCols(count - term - 1).noalias() -= error * spread.col(term).tail(count - term - 1).transpose();
   }
 }
 
@@ -134,7 +134,7 @@ IntegerLayer round_layer(const Layer& layer, Grid grid, const Moments& moments) 
     round_block(levels, moments.covariance(block, !layer.bias.empty()));
     all_levels.block(first_filter, block.first, filters, levels.cols()) = levels.cast<int8_t>();
     const Vector missing = wanted * moments.exact_mean(block) - levels * moments.rounded_mean(block);
-    for (int64_t i = 0; i < filters && !layer.bias.empty() && !std::getenv("NOBIAS"); ++i) {
+    for (int64_t i = 0; i < filters && !layer.bias.empty(); ++i) {
       result.bias[first_filter + i] += missing[i] * result.steps[first_filter + i];
     }
   }

@@ -17,6 +17,8 @@ struct Case {
   std::vector<float> weights;
   std::vector<float> bias;
   std::vector<float> residual;
+  std::vector<float> steps;  ///< With `zeros`, for a problem on bytes, whose real input and weights are those above.
+  std::vector<float> zeros;
 
   [[nodiscard]] int64_t pixels() const { return problem.batch * problem.output_pixels(); }
 
@@ -96,6 +98,21 @@ class Convolutions : public OnEachInstructionSet {
     Case made = make_case(p, planar);
     if (between(0, 2) == 0) made.residual = noise(made.pixels() * made.problem.residual_pitch);
     check(made);
+    if (!planar) check(made = on_bytes(std::move(made)));
+  }
+
+  /// Makes the operands whole numbers, often at the ends of their ranges.
+  Case on_bytes(Case made) {
+    ConvProblem& p = made.problem;
+    p.bytes = true;
+    const auto level = [&] { return static_cast<float>(std::clamp(between(-60, 315), 0, 255)); };
+    std::generate_n(std::back_inserter(made.zeros), p.channels, level);
+    for (int64_t i = 0; i < std::ssize(made.input); ++i) {
+      if (i % p.pitch < p.channels) made.input[i] = level() - made.zeros[i % p.pitch];
+    }
+    made.steps.assign(p.filters, 0x1p-16F);
+    for (float& weight : made.weights) weight = (level() - 128) * made.steps[0];
+    return made;
   }
 
   void check(Case& made) {
@@ -129,12 +146,18 @@ class Convolutions : public OnEachInstructionSet {
   std::vector<float> run(const Case& made, const ConvMethod& method) {
     const ConvProblem& p = made.problem;
     Arena arena;
-    const auto convolution =
-        Convolution::make(p, method, {made.weights.data(), made.bias.data()}, {machine_, arena, pool_});
+    std::vector<float> weights = made.weights;
+    std::vector<uint8_t> bytes(made.input.size(), 99);
+    for (int64_t i = 0; p.bytes && i < std::ssize(bytes); ++i) {
+      if (i % p.pitch < p.channels) bytes[i] = static_cast<uint8_t>(made.input[i] + made.zeros[i % p.pitch]);
+    }
+    for (float& weight : weights) weight /= p.bytes ? made.steps[0] : 1;
+    const auto convolution = Convolution::make(p, method, {weights.data(), made.bias.data(), made.steps.data(), made.zeros.data()}, {machine_, arena, pool_});
+    const void* const input = p.bytes ? static_cast<const void*>(bytes.data()) : made.input.data();
     const size_t scratch_floats = convolution->scratch_bytes() / sizeof(float);
     std::vector<float> scratch(scratch_floats * pool_.size(), NAN);
     std::vector<float> output(made.pixels() * p.output_pitch, kUntouched);
-    convolution->run({made.input.data(), output.data(), made.residual.empty() ? nullptr : made.residual.data()},
+    convolution->run({input, output.data(), made.residual.empty() ? nullptr : made.residual.data()},
                      {pool_, reinterpret_cast<std::byte*>(scratch.data()), scratch_floats * sizeof(float)});
     std::vector<float> dense;
     for (int64_t i = 0; i < std::ssize(output); ++i) {

@@ -31,7 +31,7 @@ struct Compiled {
 
   [[nodiscard]] const std::vector<Step>& steps() const { return plan->schedule().steps; }
   [[nodiscard]] double error(const Sketch& sketch, const Frame& frame = {}) const {
-    return test::worst_error(executor->run(sketch.inputs, frame), test::evaluate(sketch.graph, sketch.inputs, frame));
+    return worst_error(executor->run(sketch.inputs, frame), test::evaluate(sketch.graph, sketch.inputs, frame));
   }
 
   std::unique_ptr<Backend> backend;
@@ -140,7 +140,7 @@ TEST_F(CudaBackend, ReadsFramesInHostPinnedAndDeviceMemory) {
     };
     const std::vector<Tensor> expected = test::evaluate(s.graph, {}, frame(pixels.data()));
     for (const void* memory : std::initializer_list<const void*>{pixels.data(), pinned.get(), device.get()}) {
-      EXPECT_LE(test::worst_error(compiled.executor->run({}, frame(memory)), expected), 1e-5) << "stride " << stride;
+      EXPECT_LE(worst_error(compiled.executor->run({}, frame(memory)), expected), 1e-5) << "stride " << stride;
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <random>
@@ -19,6 +20,8 @@ namespace {
 using Kind = Activation::Kind;
 
 enum class Output : uint8_t { Slice, Misaligned, Planar, Siblings, Upsampled };
+
+enum class Type : uint8_t { Fp32, Half, Int8 };
 
 struct Layer {
   const char* name;
@@ -75,10 +78,11 @@ struct TestImage {
   Tensor stored;
   DeviceMemory memory;
 
-  TestImage(bool half, int batch, int height, int width, int channels, Output layout, float around) {
-    const int pitch = round_up(channels, kRun) + 2 * kRun;
-    first = layout == Output::Misaligned ? 3 : kRun;
-    image = {nullptr, half, false, batch, height, width, channels, height * width * pitch, width * pitch, pitch};
+  TestImage(Type type, int batch, int height, int width, int channels, Output layout, float around) {
+    const int pitch = round_up(channels, 16) + 32;
+    first = layout == Output::Misaligned ? 3 : 16;
+    image = {nullptr, type == Type::Half, false, batch, height, width, channels, height * width * pitch, width * pitch, pitch};
+    image.bytes = type == Type::Int8;
     if (layout == Output::Planar)
       image = {nullptr, false, false, batch, height, width, channels, height * width * pitch, width, 1, height * width};
     values.assign(batch * image.batch_stride, around);
@@ -102,18 +106,24 @@ struct TestImage {
   }
 
   void store() {
-    stored = make_tensor({std::ssize(values)}, values, image.half ? DataType::Float16 : DataType::Float32);
+    stored = make_tensor({std::ssize(values)}, values, image.bytes ? DataType::UInt8 : image.half ? DataType::Float16 : DataType::Float32);
   }
   void upload(const Stream& stream) { stream.copy(memory.get(), stored.data(), stored.byte_size()); }
 };
 
-class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tuple<Layer, bool>> {
+class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tuple<Layer, Type>> {
  protected:
   /// Float16 holds these exactly, yet in float32 they have more bits than TF32.
   float draw(float scale) {
     const float value = std::uniform_real_distribution<float>(-1, 1)(random_);
     return scale * (half_ ? std::round(value * 256) / 256 : value);
   }
+  float draw_byte() { return static_cast<float>(random_() % 256); }
+
+  // What bytes stand for.
+  static constexpr float kFilterStep = 0x1p-17F;
+  static constexpr float kStep = 1.0F / 64;
+  static constexpr float kZero = 100;
 
   /// The epilogue's result in NHWC order.
   std::vector<float> expect(const Convolution& conv, TestImage& input, TestImage& residual) const {
@@ -133,10 +143,13 @@ class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tup
           if (row < 0 || row >= layer_.height || column < 0 || column >= layer_.width) continue;
           const float* values = &input.at(n, row, column, k / (layer_.outputs / layer_.groups) * inputs);
           const float* weights = &weights_[k * inputs * taps + tap];
-          for (int c = 0; c < inputs; ++c) sum += double{values[c]} * weights[c * taps];
+          const float* zeros = &zeros_[k / (layer_.outputs / layer_.groups) * inputs];
+          for (int c = 0; c < inputs; ++c) sum += double{values[c] - zeros[c]} * weights[c * taps] * (bytes_ ? kFilterStep : 1);
         }
         sum = activate(layer_.before, sum);
-        result.push_back(layer_.residual ? activate(conv.epilogue.after, sum + residual.at(n, y, x, k)) : sum);
+        const double added = bytes_ ? (residual.at(n, y, x, k) - kZero) * kStep : residual.at(n, y, x, k);
+        if (layer_.residual) sum = activate(conv.epilogue.after, sum + added);
+        result.push_back(conv.epilogue.output_levels.scales != nullptr ? std::clamp(sum / kStep + kZero, 0.0, 255.0) : sum);
       }
     }
     return result;
@@ -152,6 +165,7 @@ class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tup
     const float* wanted = expected.values.data();
     const float tolerance = expected.image.half ? 6e-4F : 1e-5F;
     for (int64_t i = 0, size = found.size(); i < size; ++i) {
+      if (expected.image.bytes && fabsf(got[i] - wanted[i]) < 0.51F) continue;
       if (got[i] == wanted[i] || fabsf(got[i] - wanted[i]) <= tolerance * (1 + fabsf(wanted[i]))) continue;
       return fmt::format("element {} is {}, not {}", i, got[i], wanted[i]);
     }
@@ -159,7 +173,10 @@ class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tup
   }
 
   const Layer& layer_ = std::get<0>(GetParam());
-  bool half_ = std::get<1>(GetParam());
+  Type type_ = std::get<1>(GetParam());
+  bool half_ = type_ != Type::Fp32;
+  bool bytes_ = type_ == Type::Int8;
+  std::vector<float> zeros_;
   std::mt19937 random_{7};
   std::vector<float> weights_;
   std::vector<float> bias_;
@@ -168,11 +185,13 @@ class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tup
 TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
   const Device device = Device::open();
   const Stream stream;
-  const auto to_device = [&](const std::vector<float>& values) {
-    DeviceMemory memory = allocate_on_device(values.size() * sizeof(float));
-    stream.copy(memory.get(), values.data(), values.size() * sizeof(float));
-    return memory;
+  std::vector<DeviceMemory> tables;
+  const auto to_device = [&]<typename T>(const std::vector<T>& values) {
+    std::byte* memory = tables.emplace_back(allocate_on_device(values.size() * sizeof(T))).get();
+    stream.copy(memory, values.data(), values.size() * sizeof(T));
+    return reinterpret_cast<const T*>(memory);
   };
+  const auto uniform = [&](float value) { return to_device(std::vector(bias_length(layer_.outputs), value)); };
   Convolution conv{{},
                    layer_.rows,
                    layer_.columns,
@@ -181,21 +200,29 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
                    slid(layer_.columns, layer_.width),
                    layer_.outputs};
   weights_.resize(layer_.outputs * layer_.inputs / layer_.groups * conv.taps());
-  for (float& weight : weights_) weight = draw(0.125F);
+  for (float& weight : weights_) weight = bytes_ ? draw_byte() - 128 : draw(0.125F);
+  zeros_.resize(bias_length(layer_.inputs));
+  for (float& zero : zeros_) zero = bytes_ ? draw_byte() : 0;
   bias_.resize(bias_length(layer_.outputs));
   for (int k = 0; k < layer_.outputs; ++k) bias_[k] = draw(1);
-  const DeviceMemory plain = to_device(weights_);
-  const DeviceMemory bias = to_device(bias_);
+  const float* plain = to_device(weights_);
 
-  TestImage input(half_, layer_.batch, layer_.height, layer_.width, layer_.inputs, Output::Slice, NAN);
-  TestImage residual(half_, layer_.batch, conv.height, conv.width, layer_.outputs, Output::Slice, NAN);
+  TestImage input(type_, layer_.batch, layer_.height, layer_.width, layer_.inputs, Output::Slice, bytes_ ? 200 : NAN);
+  TestImage residual(type_, layer_.batch, conv.height, conv.width, layer_.outputs, Output::Slice, bytes_ ? 200 : NAN);
   for (TestImage* operand : {&input, &residual}) {
-    operand->fill([&](int, int, int, int) { return draw(1); });
+    operand->fill([&](int, int, int, int) { return bytes_ ? draw_byte() : draw(1); });
     operand->store();
     operand->upload(stream);
   }
   conv.input = input.image;
-  conv.epilogue = {reinterpret_cast<const float*>(bias.get()), layer_.before};
+  conv.epilogue = {to_device(bias_), layer_.before};
+  if (bytes_) {
+    conv.input_zeros = to_device(zeros_);
+    conv.offsets.table = to_device(tabulate_offsets(conv, weights_.data(), zeros_.data()));
+    conv.epilogue.steps = uniform(kFilterStep);
+    conv.epilogue.residual_reals = {uniform(kStep), uniform(-kZero * kStep)};
+    if (layer_.output != Output::Planar) conv.epilogue.output_levels = {uniform(1 / (255 * kStep)), uniform(kZero / 255)};
+  }
   if (layer_.residual) {
     conv.epilogue.residual = residual.image;
     conv.epilogue.after = {Kind::Leaky, 0.5F};
@@ -208,7 +235,7 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
       layer_.output == Output::Siblings ? std::vector{0, 24, layer_.outputs} : std::vector{0, layer_.outputs};
   std::vector<TestImage> outputs;
   for (size_t i = 0; i + 1 < starts.size(); ++i) {
-    TestImage& output = outputs.emplace_back(half_, layer_.batch, conv.height * repeat, conv.width * repeat,
+    TestImage& output = outputs.emplace_back(type_, layer_.batch, conv.height * repeat, conv.width * repeat,
                                              starts[i + 1] - starts[i], layer_.output, 77.0F);
     output.store();
     output.fill([&](int n, int y, int x, int c) {
@@ -223,7 +250,7 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
   for (const auto& [variant, cost] : conv_variants(conv, half_, device.capabilities)) {
     const DeviceMemory packed = allocate_on_device(packed_weight_bytes(conv, variant));
     conv.weights = packed.get();
-    stream.launch(pack_weights(conv, variant, reinterpret_cast<const float*>(plain.get()), packed.get(),
+    stream.launch(pack_weights(conv, variant, plain, packed.get(),
                                outputs[0].image.overflow));
     for (TestImage& output : outputs) output.upload(stream);
     const LaunchGraph twice =
@@ -240,11 +267,13 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
   EXPECT_EQ(*overflow, std::byte{0});
 }
 
-INSTANTIATE_TEST_SUITE_P(Layers, ConvVariants, testing::Combine(testing::ValuesIn(kLayers), testing::Bool()),
-                         [](const auto& test) {
-                           return std::string(std::get<0>(test.param).name) +
-                                  (std::get<1>(test.param) ? "_half" : "_fp32");
-                         });
+std::string name_of_case(const testing::TestParamInfo<ConvVariants::ParamType>& test) {
+  const auto& [layer, type] = test.param;
+  return std::string(layer.name) + std::array{"_fp32", "_half", "_int8"}.at(static_cast<size_t>(type));
+}
+
+INSTANTIATE_TEST_SUITE_P(Layers, ConvVariants, testing::Combine(testing::ValuesIn(kLayers), testing::Values(Type::Fp32, Type::Half, Type::Int8)),
+                         name_of_case);
 
 TEST(Divisor, AgreesWithDivision) {
   std::mt19937 random(1);
