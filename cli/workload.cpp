@@ -82,7 +82,12 @@ Workload WorkloadOptions::prepare(const LoadedModel& model) const {
     return work;
   }
 
-  work.image = media::read_image(image_);
+  // In the kind of memory that a camera loop would use.
+  const media::Image decoded = media::read_image(image_);
+  const Shape shape{decoded.height(), decoded.width(), media::Image::kChannels};
+  const std::shared_ptr<uint8_t[]> pixels = engine.allocate(element_count(shape));
+  std::copy_n(decoded.view().pixels, element_count(shape), pixels.get());
+  work.image = media::Image(Tensor(DataType::UInt8, shape, pixels.get(), pixels));
   work.frame = tasks::frame_of(work.image.view(), static_cast<float>(threshold_), static_cast<float>(iou_));
   if (model.is_classifier()) {
     const tasks::ClassifierRecipe recipe = model.classifier_recipe();

@@ -41,6 +41,9 @@ class Engine {
   /// Runs once and returns tensors of the caller's own. A Context does the same without allocating.
   [[nodiscard]] std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
+  /// Host memory for frames or inputs that the device reads fastest: pinned for "cuda", and ordinary otherwise.
+  [[nodiscard]] std::shared_ptr<uint8_t[]> allocate(size_t bytes) const;
+
   /// Not part of the public interface.
   class State;
   explicit Engine(std::shared_ptr<State> state);
@@ -60,6 +63,10 @@ class Context {
 
   /// Takes and gives tensors in the model's order. The outputs belong to the context and last until its next run.
   std::span<const Tensor> run(std::span<const Tensor> inputs);
+
+  /// run() in two halves, as Detector::submit() and wait() are.
+  void submit(std::span<const Tensor> inputs, void* stream = nullptr);
+  std::span<const Tensor> wait();
 
  private:
   struct State;

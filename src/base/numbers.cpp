@@ -102,13 +102,17 @@ std::pair<double, double> range_of(DataType type) {
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
   Tensor result(type, tensor.shape());
+  convert(tensor, result);
+  return result;
+}
+
+void convert(const Tensor& tensor, Tensor& result) {
   with_element_type(tensor.type(), [&]<typename From>(From) {
-    with_element_type(type, [&]<typename To>(To) {
+    with_element_type(result.type(), [&]<typename To>(To) {
       std::transform(tensor.data<From>(), tensor.data<From>() + tensor.size(), result.data<To>(),
                      [](From value) { return store<To>(load(value)); });
     });
   });
-  return result;
 }
 
 }  // namespace tercel

@@ -23,6 +23,8 @@ std::pair<double, double> range_of(DataType type);
 /// Converts each element. Floats round to nearest even. Floats become integers by truncation, saturating, with NaN as
 /// zero; integers wrap; anything but zero is true. A tensor that already has the type is returned as it is.
 Tensor convert(const Tensor& tensor, DataType type);
+/// The same into an existing tensor of that size.
+void convert(const Tensor& tensor, Tensor& result);
 
 template <typename T>
 inline constexpr DataType kTypeOf = T::not_an_element_type;

@@ -1,5 +1,7 @@
 #include "tercel/tensor.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -68,6 +70,9 @@ Tensor::Tensor(DataType type, Shape shape) : type_(type), shape_(std::move(shape
   size_t space = byte_size() + kAlignment;
   void* start = std::calloc(space, 1);
   if (start == nullptr) fail("out of memory for a {} {} tensor", name_of(type), to_string(shape_));
+  // Filling a large tensor is mostly page faults otherwise.
+  constexpr uintptr_t kPage = 4096;
+  if (space >= size_t{4} << 20) madvise(static_cast<char*>(start) - reinterpret_cast<uintptr_t>(start) % kPage, space, MADV_HUGEPAGE);
   const std::shared_ptr<void> block(start, std::free);
   data_ = std::shared_ptr<void>(block, std::align(kAlignment, byte_size(), start, space));
 }

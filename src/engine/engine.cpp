@@ -99,6 +99,8 @@ const std::vector<TensorInfo>& Engine::outputs() const { return state_->model().
 
 std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) const { return state_->run(inputs); }
 
+std::shared_ptr<uint8_t[]> Engine::allocate(size_t bytes) const { return state_->network()->target().backends.front()->allocate(bytes); }
+
 struct Context::State {
   Runner runner;
 };
@@ -109,5 +111,9 @@ Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
 
 std::span<const Tensor> Context::run(std::span<const Tensor> inputs) { return state_->runner.run(inputs); }
+
+void Context::submit(std::span<const Tensor> inputs, void* stream) { state_->runner.start(inputs, {.stream = stream}); }
+
+std::span<const Tensor> Context::wait() { return state_->runner.wait(); }
 
 }  // namespace tercel

@@ -63,6 +63,9 @@ class Runner {
 
   /// Checks the inputs against the model. The outputs last until the next run.
   std::span<const Tensor> run(std::span<const Tensor> inputs, const Frame& frame = {});
+  /// run() in two halves, between which a GPU works on its own.
+  void start(std::span<const Tensor> inputs, const Frame& frame = {});
+  std::span<const Tensor> wait();
   /// Runs, and times the stages and, with `each_step`, the steps.
   Timing time(std::span<const Tensor> inputs, const Frame& frame = {}, bool each_step = false);
   /// Runs, and tells how.

@@ -17,6 +17,7 @@ struct Request {
   Timing* timing = nullptr;
   bool each_step = false;
   Report* report = nullptr;
+  Executor** pending = nullptr;  ///< If given, the very last part is only started, and noted here.
 };
 
 void check_inputs(const std::vector<TensorInfo>& declared, std::span<const Tensor> inputs) {
@@ -94,6 +95,11 @@ class SegmentRun {
     for (size_t i = 0; i < parts_.size(); ++i) {
       PartRun& part = parts_[i];
       collect(segment_->parts[i].inputs, part.inputs);
+      if (request.pending != nullptr && i + 1 == parts_.size() && segment_->end == Segment::End::Outputs) {
+        part.outputs = part.executor->start(part.inputs, request.frame);
+        *request.pending = part.executor.get();
+        break;
+      }
       part.outputs = request.timing != nullptr
                          ? part.executor->time(part.inputs, request.frame, request.each_step, *request.timing)
                          : part.executor->run(part.inputs, request.frame);
@@ -164,6 +170,7 @@ class Runner::State {
       : program_(std::move(program)), start_(Position::start_of(program_->body())) {}
 
   std::span<const Tensor> run(std::span<const Tensor> inputs, const Request& request) {
+    if (started_) fail("the last run was submitted, and has not been waited for");
     check_inputs(program_->body().inputs, inputs);
     // A recurrent model is fed its own outputs, which this run will overwrite while it reads them.
     spare_inputs_.resize(inputs.size());
@@ -172,6 +179,17 @@ class Runner::State {
       own_inputs_[i] = is_last_output(inputs[i]) ? set_aside(inputs[i], spare_inputs_[i]) : inputs[i];
     last_outputs_ = {};
     last_outputs_ = runs_.run(*program_, program_->segments(), start_, own_inputs_, lanes_, request);
+    return last_outputs_;
+  }
+
+  void start(std::span<const Tensor> inputs, const Frame& frame) {
+    run(inputs, {.frame = frame, .pending = &pending_});
+    started_ = true;
+  }
+
+  std::span<const Tensor> wait() {
+    if (!std::exchange(started_, false)) fail("nothing was submitted, so there is nothing to wait for");
+    if (Executor* const pending = std::exchange(pending_, nullptr)) pending->wait();
     return last_outputs_;
   }
 
@@ -197,6 +215,8 @@ class Runner::State {
   std::vector<Tensor> own_inputs_;
   std::vector<Tensor> spare_inputs_;
   std::span<const Tensor> last_outputs_;
+  bool started_ = false;
+  Executor* pending_ = nullptr;
 };
 
 Runner::Runner(std::shared_ptr<const Program> program) : state_(std::make_unique<State>(std::move(program))) {}
@@ -207,6 +227,10 @@ Runner::~Runner() = default;
 std::span<const Tensor> Runner::run(std::span<const Tensor> inputs, const Frame& frame) {
   return state_->run(inputs, {frame});
 }
+
+void Runner::start(std::span<const Tensor> inputs, const Frame& frame) { state_->start(inputs, frame); }
+
+std::span<const Tensor> Runner::wait() { return state_->wait(); }
 
 Timing Runner::time(std::span<const Tensor> inputs, const Frame& frame, bool each_step) {
   Timing timing;

@@ -18,6 +18,24 @@ int64_t integer_power(int64_t base, int64_t exponent, bool is_unsigned) {
   return static_cast<int64_t>(result);
 }
 
+/// Float32 arithmetic in place of double gives the same bits. Folding a large model's weights spends its time here.
+template <typename Function>
+void combine_floats(const Evaluation& evaluation, const Function& function) {
+  const Shape& shape = evaluation.outputs[0].shape();
+  const auto layout_of = [&](const Tensor& tensor) { return Strided::row_major(tensor.shape()).broadcast_to(shape); };
+  std::array layouts{Strided::row_major(shape), layout_of(evaluation.inputs[0]), layout_of(evaluation.inputs[1])};
+  coalesce(layouts);
+  const Shape& merged = layouts[0].shape;
+  float* to = evaluation.outputs[0].data<float>();
+  for_each_index(Shape(merged.begin(), merged.end() - 1), [&](const auto& row) {
+    const float* a = evaluation.inputs[0].data<float>() + position_of(row, layouts[1]);
+    const float* b = evaluation.inputs[1].data<float>() + position_of(row, layouts[2]);
+    const int64_t a_step = layouts[1].strides.back();
+    const int64_t b_step = layouts[2].strides.back();
+    for (int64_t i = 0, count = merged.back(); i < count; ++i) *to++ = function(a[i * a_step], b[i * b_step]);
+  });
+}
+
 }  // namespace
 
 Shape broadcast_shape(const Types& operands) {
@@ -39,8 +57,8 @@ std::string_view Unary::name() const {
       {"Identity", "Relu",     "LeakyRelu", "Clip",     "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",  "Silu", "Mish",
        "Gelu",     "GeluTanh", "Elu",       "Softplus", "Abs",         "Neg",       "Sign",    "Floor", "Ceil", "Round",
        "Sqrt",     "Exp",      "Log",       "Erf",      "Sin",         "Cos",       "Tan",     "Asin",  "Acos", "Atan",
-       "Sinh",     "Cosh",     "Asinh",     "Acosh",    "Atanh",       "Expm1",     "Log1p"});
-  static_assert(kNames.size() == static_cast<size_t>(UnaryKind::Log1p) + 1);
+       "Sinh",     "Cosh",     "Asinh",     "Acosh",    "Atanh",       "Expm1",     "Log1p", "ReplaceNan"});
+  static_assert(kNames.size() == static_cast<size_t>(UnaryKind::ReplaceNan) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -107,7 +125,11 @@ void Binary::evaluate(const Evaluation& evaluation) const {
     store(output, a);
   };
   const DataType type = evaluation.inputs[0].type();
-  if (is_float(type)) {
+  if (type == DataType::Float32 && kind == BinaryKind::Mul) {
+    combine_floats(evaluation, std::multiplies());
+  } else if (type == DataType::Float32 && kind == BinaryKind::Div) {
+    combine_floats(evaluation, std::divides());
+  } else if (is_float(type)) {
     combine(double{}, [&](double a, double b) { return binary(kind, a, b); });
   } else {
     combine(int64_t{}, [&](int64_t a, int64_t b) { return integer_binary(kind, a, b, is_unsigned(type)); });
@@ -138,7 +160,7 @@ std::string Cast::attributes() const { return std::string(name_of(to)); }
 Types Cast::infer(const Types& inputs) const { return {{to, only(inputs).shape}}; }
 
 void Cast::evaluate(const Evaluation& evaluation) const {
-  store(evaluation.outputs[0], convert(evaluation.inputs[0], to));
+  convert(evaluation.inputs[0], evaluation.outputs[0]);
 }
 
 }  // namespace tercel

@@ -50,14 +50,39 @@ struct Canvas {
   }
 };
 
+TERCEL_HOST_DEVICE constexpr bool is_yuv(PixelFormat format) { return format >= PixelFormat::Nv12; }
+
+/// In the first plane.
 TERCEL_HOST_DEVICE constexpr int bytes_per_pixel(PixelFormat format) {
-  return format == PixelFormat::Grey ? 1 : (format == PixelFormat::Bgr || format == PixelFormat::Rgb ? 3 : 4);
+  if (format == PixelFormat::Grey || format == PixelFormat::Nv12) return 1;
+  if (format == PixelFormat::Yuyv) return 2;
+  return format == PixelFormat::Bgr || format == PixelFormat::Rgb ? 3 : 4;
 }
 
 /// The byte of a pixel that holds a colour: 0 for red, 1 for green, 2 for blue.
 TERCEL_HOST_DEVICE constexpr int byte_of_colour(PixelFormat format, int colour) {
   if (format == PixelFormat::Grey) return 0;
   return format == PixelFormat::Rgb || format == PixelFormat::Rgba ? colour : 2 - colour;
+}
+
+struct Colours {
+  int red;
+  int green;
+  int blue;
+
+  [[nodiscard]] TERCEL_HOST_DEVICE int operator[](int colour) const { return colour == 0 ? red : colour == 1 ? green : blue; }
+};
+
+/// BT.601 with 20 fraction bits, which gives the levels of OpenCV's cvtColor.
+TERCEL_HOST_DEVICE inline Colours yuv_pixel(const ImageView& image, int y, int x) {
+  const uint8_t* const row = image.pixels + y * image.stride;
+  const bool planar = image.format == PixelFormat::Nv12;
+  const uint8_t* const pair = planar ? image.chroma + y / 2 * image.stride + (x & ~1) : row + ptrdiff_t{x & ~1} * 2 + 1;
+  const int luma = 1'220'542 * (clip<int>(row[planar ? x : ptrdiff_t{x} * 2], 16, 255) - 16) + (1 << 19);
+  const int u = pair[0] - 128;
+  const int v = pair[planar ? 1 : 2] - 128;
+  const auto level = [&](int chroma) { return clip((luma + chroma) >> 20, 0, 255); };
+  return {level(1'673'527 * v), level(-852'492 * v - 409'993 * u), level(2'116'026 * u)};
 }
 
 /// Bilinear sampling in the fixed point of OpenCV's resize. Detectors are trained and scored on its very levels, and a
@@ -88,14 +113,13 @@ TERCEL_HOST_DEVICE inline LinearTap linear_tap(int position, int scaled_size, in
   return {first, first + 1 < source_size ? first + 1 : first, static_cast<int>(std::rint(fraction * LinearTap::kOne))};
 }
 
-/// The level of one byte of the pixel at which two taps meet.
-TERCEL_HOST_DEVICE inline int resampled(const ImageView& image, const LinearTap& row, const LinearTap& column,
-                                        int byte) {
-  const auto along = [&](int y) {
-    const uint8_t* start = image.pixels + y * image.stride + byte;
-    const ptrdiff_t step = bytes_per_pixel(image.format);
-    return column.across(start[column.first * step], start[column.second * step]);
+/// The level of one colour of the pixel at which two taps meet.
+TERCEL_HOST_DEVICE inline int resampled(const ImageView& image, const LinearTap& row, const LinearTap& column, int colour) {
+  const auto at = [&](int y, ptrdiff_t x) -> int {
+    if (is_yuv(image.format)) return yuv_pixel(image, y, static_cast<int>(x))[colour];
+    return image.pixels[y * image.stride + x * bytes_per_pixel(image.format) + byte_of_colour(image.format, colour)];
   };
+  const auto along = [&](int y) { return column.across(at(y, column.first), at(y, column.second)); };
   return row.down(along(row.first), along(row.second));
 }
 
@@ -119,7 +143,7 @@ struct ImageConversion {
       const LinearTap row = linear_tap(y - place.top, place.height, image.height);
       const LinearTap column = linear_tap(x - place.left, place.width, image.width);
       const auto colour = [&](int which) {
-        return static_cast<float>(resampled(image, row, column, byte_of_colour(image.format, which)));
+        return static_cast<float>(resampled(image, row, column, which));
       };
       value = order == ChannelOrder::Grey ? 0.299F * colour(0) + 0.587F * colour(1) + 0.114F * colour(2)
                                           : colour(order == ChannelOrder::Rgb ? channel : 2 - channel);

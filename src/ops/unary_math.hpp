@@ -47,6 +47,7 @@ enum class UnaryKind : uint8_t {
   Atanh,
   Expm1,
   Log1p,
+  ReplaceNan,  ///< By alpha.
 };
 
 /// Keeps NaN. `high` wins where the bounds cross.
@@ -109,6 +110,7 @@ TERCEL_HOST_DEVICE Real unary(UnaryKind kind, Real alpha, Real beta, Real x) {
     case UnaryKind::Atanh: return std::atanh(x);
     case UnaryKind::Expm1: return std::expm1(x);
     case UnaryKind::Log1p: return std::log1p(x);
+    case UnaryKind::ReplaceNan: return std::isnan(x) ? alpha : x;
   }
   return x;
 }

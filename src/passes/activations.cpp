@@ -122,4 +122,17 @@ Patch recognise_layer_norm(Graph& graph, const Node& node) {
   return replace(node, graph.add(Normalise{mean->axes.front(), static_cast<float>(variance.offset)}, {x}));
 }
 
+/// where(not x == x, c, x) -> replace_nan(x, c), which PyTorch puts after the softmax of attention
+Patch recognise_nan_replacement(Graph& graph, const Node& node) {
+  if (node.as<Where>() == nullptr || node.output()->type != DataType::Float32) return {};
+  const Value* x = node.inputs[2];
+  const Value* condition = node.inputs[0];
+  const std::optional<double> replacement = uniform_value(node.inputs[1]);
+  if (!replacement || x->shape != node.output()->shape || !is_made_by(condition, BinaryKind::Equal) || uniform_value(condition->operand(1)) != 0 ||
+      !is_made_by(condition->operand(), BinaryKind::Equal) || condition->operand()->producer->inputs != Values{x, x}) {
+    return {};
+  }
+  return replace(node, Expr(graph, x).unary(UnaryKind::ReplaceNan, static_cast<float>(*replacement)));
+}
+
 }  // namespace tercel::passes

@@ -19,6 +19,7 @@ Patch fold_affine_into_conv(Graph& graph, const Node& node);
 Patch fold_pad_into_conv(Graph& graph, const Node& node);
 
 Patch recognise_gated_activation(Graph& graph, const Node& node);
+Patch recognise_nan_replacement(Graph& graph, const Node& node);
 Patch recognise_layer_norm(Graph& graph, const Node& node);
 Patch recognise_focus(Graph& graph, const Node& node);
 Patch cascade_pools(Graph& graph, const Node& node);

@@ -76,11 +76,13 @@ std::vector<bool> search(const Model::Body& body, const Network& network, std::s
                          const Calibration& calibration, int threads) {
   constexpr int64_t kBudget = 4'000'000'000'000;
   constexpr int64_t kPerWeight = 3000;  // What compiling costs, as multiplications.
-  std::vector<int64_t> costs;
+  constexpr int64_t kPerElement = 100;  // And what loading or storing an element does.
+  std::vector<LayerCost> costs;
   int64_t weights = 0;
   auto allowance = static_cast<int64_t>(-kLeastShare * static_cast<double>(network.multiplications));
   for (const Layer& layer : network.layers) {
-    allowance += costs.emplace_back(layer.multiplications);
+    costs.push_back({layer.multiplications, layer.multiplications + kPerElement * (layer.input->size() + layer.multiplications / layer.terms())});
+    allowance += layer.multiplications;
     weights += layer.weights.size();
   }
   const int64_t samples = std::min<int64_t>(std::clamp<int64_t>(kBudget / 100 / network.multiplications, 2, 24), calibration.count);

@@ -11,13 +11,13 @@ namespace {
 
 /// An error of a hundredth of the answer's deviation changes no accuracy that can be measured.
 constexpr double kHarmless = 1e-4;
-/// What a layer must be to blame for: this share of the error, and this multiple of its share of the cost.
+/// What a layer must be to blame for: this share of the error, and this multiple of its share of the time.
 constexpr double kLeastShare = 0.02;
-constexpr double kLeastExcess = 2;
+constexpr double kLeastExcess = 4;
 
 class Search {
  public:
-  Search(std::span<const int64_t> costs, int64_t allowance, int trials, const Trial& trial)
+  Search(std::span<const LayerCost> costs, int64_t allowance, int trials, const Trial& trial)
       : costs_(costs), allowance_(allowance), trials_(trials), trial_(trial), chosen_(costs.size(), true) {}
 
   /// One very fragile layer drowns the others' errors, so the search goes round again without it.
@@ -43,9 +43,9 @@ class Search {
     return {first, end, trial_(tried)};
   }
 
-  [[nodiscard]] int64_t cost_of(const Run& run) const {
+  [[nodiscard]] int64_t cost_of(const Run& run, int64_t LayerCost::*kind = &LayerCost::multiplications) const {
     int64_t cost = 0;
-    for (size_t layer = run.first; layer < run.end; ++layer) cost += chosen_[layer] ? costs_[layer] : 0;
+    for (size_t layer = run.first; layer < run.end; ++layer) cost += chosen_[layer] ? costs_[layer].*kind : 0;
     return cost;
   }
 
@@ -69,7 +69,7 @@ class Search {
 
   /// Returns the error that it expects to have removed.
   double spare_worst(const Run& all, std::vector<Run> runs) {
-    const auto harm = [&](const Run& run) { return run.error / static_cast<double>(std::max<int64_t>(cost_of(run), 1)); };
+    const auto harm = [&](const Run& run) { return run.error / static_cast<double>(std::max<int64_t>(cost_of(run, &LayerCost::time), 1)); };
     const double least_harm = kLeastExcess * harm(all);
     if (const auto dominant = std::ranges::find_if(runs, [&](const Run& run) { return is_dominant(run, all); }); dominant != runs.end()) runs = {*dominant};
     std::ranges::stable_sort(runs, std::greater(), harm);
@@ -84,7 +84,7 @@ class Search {
     return removed;
   }
 
-  std::span<const int64_t> costs_;
+  std::span<const LayerCost> costs_;
   int64_t allowance_;
   int trials_;
   const Trial& trial_;
@@ -93,7 +93,7 @@ class Search {
 
 }  // namespace
 
-std::vector<bool> choose_layers(std::span<const int64_t> costs, int64_t allowance, int trials, const Trial& trial) {
+std::vector<bool> choose_layers(std::span<const LayerCost> costs, int64_t allowance, int trials, const Trial& trial) {
   return Search(costs, allowance, trials, trial).run();
 }
 

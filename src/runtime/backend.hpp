@@ -41,7 +41,10 @@ class Executor {
   /// Takes and gives dense host tensors of the schedule's types; the inputs may have any alignment that their type
   /// allows. The outputs belong to the executor, stay where they are, and last until its next run. Allocates nothing.
   virtual std::span<const Tensor> run(std::span<const Tensor> inputs, const Frame& frame) = 0;
-  /// The same, adding this run's times to the stages and, with `each_step`, appending its steps'.
+  /// The same, but a device may return at once. The outputs are then ready after wait(), which throws what run() would.
+  virtual std::span<const Tensor> start(std::span<const Tensor> inputs, const Frame& frame) { return run(inputs, frame); }
+  virtual void wait() {}
+  /// As run(), adding this run's times to the stages and, with `each_step`, appending its steps'.
   virtual std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
                                        Timing& timing) = 0;
 };
@@ -68,6 +71,8 @@ class Backend {
   /// Lowers a graph of accepted nodes: rewrite(), make_schedule(), a kernel for each step, plan_memory().
   [[nodiscard]] virtual std::unique_ptr<Plan> compile(Graph graph) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Lane> make_lane() const = 0;
+  /// Host memory that the device reads fastest.
+  [[nodiscard]] virtual std::shared_ptr<uint8_t[]> allocate(size_t bytes) const { return std::shared_ptr<uint8_t[]>(new uint8_t[bytes]()); }
 };
 
 }  // namespace tercel

@@ -20,17 +20,22 @@ class Detector::State {
     detections_.reserve(recipe_.boxes.selection.capacity);
   }
 
-  std::span<const Detection> infer(const Frame& frame) {
-    outputs_ = runner_.run({}, frame);
+  void submit(const Frame& frame) {
+    runner_.start({}, frame);
+    frame_ = frame;
+  }
+
+  std::span<const Detection> wait() {
+    outputs_ = runner_.wait();
     detections_.clear();
     for (const auto& [box, score, label, number] : found()) {
       const int class_id = static_cast<int>(clip(label, -1.0F, 1e9F));
       detections_.push_back(
           {class_id, name_of(class_id), score, {box.left, box.top, box.right - box.left, box.bottom - box.top}});
     }
-    if (recipe_.task == Task::Segment) add_masks(frame.image);
-    if (recipe_.task == Task::Pose) add_keypoints(frame.image);
-    if (recipe_.task == Task::Oriented) add_angles(frame.iou);
+    if (recipe_.task == Task::Segment) add_masks(frame_.image);
+    if (recipe_.task == Task::Pose) add_keypoints(frame_.image);
+    if (recipe_.task == Task::Oriented) add_angles(frame_.iou);
     return detections_;
   }
 
@@ -89,6 +94,7 @@ class Detector::State {
 
   Runner runner_;
   tasks::DetectorRecipe recipe_;
+  Frame frame_;
   std::span<const Tensor> outputs_;
   std::vector<Detection> detections_;
   std::map<int, std::string> numbers_;  // The labels of classes that have no name.
@@ -105,10 +111,19 @@ Detector& Detector::operator=(Detector&& other) noexcept = default;
 Detector::~Detector() = default;
 
 std::span<const Detection> Detector::infer(const FrameView& frame, float threshold, float iou) {
+  submit(frame, threshold, iou);
+  return wait();
+}
+
+std::span<const Detection> Detector::wait() { return state_->wait(); }
+
+void Detector::submit(const FrameView& frame, float threshold, float iou, void* stream) {
   if (!(threshold >= 0 && threshold <= 1 && iou >= 0 && iou <= 1)) {
     fail("the threshold and the IoU must be from 0 to 1, and are {} and {}", threshold, iou);
   }
-  return state_->infer(tasks::frame_of(frame, threshold, iou));
+  Frame checked = tasks::frame_of(frame, threshold, iou);
+  checked.stream = stream;
+  state_->submit(checked);
 }
 
 }  // namespace tercel

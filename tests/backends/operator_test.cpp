@@ -196,6 +196,13 @@ TEST_P(EveryBackend, KeepsNotANumber) {
   });
 }
 
+TEST_P(EveryBackend, ReplacesNans) {
+  check(4, [](Sketch& s) -> Outputs {
+    const Expr x = s.input(any_shape(s)).unary(UnaryKind::Sqrt);
+    return {where(equal(equal(x, x), x.scalar(0).cast(DataType::Bool)), x.scalar(-2), x)};
+  });
+}
+
 TEST_P(EveryBackend, ConvertsFramesOfAnySize) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
     Sketch s(seed);
@@ -212,12 +219,14 @@ TEST_P(EveryBackend, ConvertsFramesOfAnySize) {
     Runner runner(engine_for(s).state().network());
     for (int frame = 0; frame < 4; ++frame) {
       ImageView view{nullptr, static_cast<int>(s.between(1, 200)), static_cast<int>(s.between(1, 200)), 0,
-                     static_cast<PixelFormat>(s.between(0, 4))};
+                     static_cast<PixelFormat>(s.between(0, 6))};
+      if (is_yuv(view.format)) view.width += view.width % 2;
       const int row = view.width * bytes_per_pixel(view.format);
       view.stride = row + s.between(0, 9);
       std::vector<uint8_t> pixels(view.stride * (view.height - 1) + row);
       for (uint8_t& level : pixels) level = static_cast<uint8_t>(s.between(0, 255));
       view.pixels = pixels.data();
+      view.chroma = view.pixels + view.height / 2 * view.stride;  // Any bytes will do.
       ASSERT_LE(worst_error(runner.run({}, {view}), evaluate(s.graph, {}, {view})), tolerance()) << "seed " << seed;
     }
   }

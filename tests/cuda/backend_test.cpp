@@ -145,6 +145,23 @@ TEST_F(CudaBackend, ReadsFramesInHostPinnedAndDeviceMemory) {
   }
 }
 
+TEST_F(CudaBackend, TakesItsTurnOnTheCallersStream) {
+  Sketch s;
+  s.finish({Expr(s.graph, s.graph.add(ImageToTensor{{.canvas = {2, 2}}}, {}))});
+  const Compiled compiled(s);
+  constexpr size_t kLongToFill = size_t{1} << 28;
+  const DeviceMemory memory = allocate_on_device(kLongToFill);
+  const auto* last_pixel = reinterpret_cast<const uint8_t*>(memory.get()) + kLongToFill - 3;
+  const Stream stream;
+  for (int level = 1; level < 10; ++level) {
+    check(cudaMemsetAsync(memory.get(), level, kLongToFill, stream.get()), "filling");
+    const auto outputs = compiled.executor->start({}, {.image = {last_pixel, 1, 1, 3}, .stream = stream.get()});
+    check(cudaMemsetAsync(memory.get() + kLongToFill - 3, 99, 3, stream.get()), "filling");
+    compiled.executor->wait();
+    EXPECT_EQ(*outputs[0].data<float>(), level);
+  }
+}
+
 TEST_F(CudaBackend, RunsAUsersOperatorInsideTheGraph) {
   const CustomOperator copy{
       [](std::span<const TensorInfo> inputs, const Attributes&) { return std::vector{inputs[0]}; },

@@ -96,6 +96,22 @@ TEST_P(EveryBackend, DetectorsInThreadsShareAnEngine) {
   EXPECT_EQ(program(), program());
 }
 
+TEST_P(EveryBackend, OneThreadKeepsSeveralDetectorsInFlight) {
+  const Engine engine = pixel_detector(options());
+  std::array detectors{Detector(engine), Detector(engine), Detector(engine)};
+  const std::shared_ptr<uint8_t[]> levels = engine.allocate(detectors.size());
+  for (int round = 0; round < 20; ++round) {
+    for (int i = 0; i < 3; ++i) {
+      levels[i] = static_cast<uint8_t>(1 + round + i);
+      detectors.at(i).submit(ImageView{&levels[i], 1, 1, 0, PixelFormat::Grey}, 0);
+    }
+    EXPECT_THAT([&] { detectors[0].infer(ImageView{levels.get(), 1, 1}); }, ThrowsMessage<Error>(HasSubstr("waited")));
+    for (int i = 3; i-- > 0;) EXPECT_EQ(detectors.at(i).wait().front().class_id, 1 + round + i);
+  }
+  EXPECT_THAT([&] { detectors[0].wait(); }, ThrowsMessage<Error>(HasSubstr("nothing was submitted")));
+  detectors[0].submit(ImageView{levels.get(), 1, 1});  // It may be destroyed while it is busy.
+}
+
 TEST(Detector, RefusesBadArguments) {
   Detector detector(pixel_detector({}));
   const std::array<uint8_t, 12> pixels{};
@@ -104,6 +120,7 @@ TEST(Detector, RefusesBadArguments) {
   };
   EXPECT_THAT(infer({}, 0), ThrowsMessage<Error>(HasSubstr("empty")));
   EXPECT_THAT(infer({pixels.data(), 2, 2, 2}, 0), ThrowsMessage<Error>(HasSubstr("stride")));
+  EXPECT_THAT(infer({pixels.data(), 3, 2, 0, PixelFormat::Nv12}, 0), ThrowsMessage<Error>(HasSubstr("even")));
   EXPECT_THAT(infer({pixels.data(), 2, 2}, 50), ThrowsMessage<Error>(HasSubstr("from 0 to 1")));
 }
 

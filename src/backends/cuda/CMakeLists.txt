@@ -20,7 +20,7 @@ set(TERCEL_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to compi
 tercel_library(cuda
   SOURCES
     bind_arrays.cpp bind_conv.cpp bind_custom.cpp bind_images.cpp bindings.cpp cuda_backend.cpp driver.cpp executor.cpp
-    forward_stores.cpp lowering.cpp plan.cpp tuner.cpp workspace.cpp
+    forward_stores.cpp frame_uploader.cpp lowering.cpp plan.cpp tuner.cpp workspace.cpp
     kernels/conv.cpp kernels/conv_direct.cu kernels/conv_mma.cu kernels/conv_pack.cu kernels/conv_stem.cu
     kernels/conv_wgmma.cu kernels/conv_wgmma_tiling.cpp kernels/correlation.cu kernels/detection.cu
     kernels/elementwise.cu kernels/images.cu kernels/matmul.cu kernels/probe.cu kernels/rows.cu

@@ -26,6 +26,11 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CudaLane>(); }
 
+  [[nodiscard]] std::shared_ptr<uint8_t[]> allocate(size_t bytes) const override {
+    const std::shared_ptr<std::byte> memory = allocate_pinned(bytes);
+    return {memory, reinterpret_cast<uint8_t*>(memory.get())};
+  }
+
  private:
   Target target_;
 };

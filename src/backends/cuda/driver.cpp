@@ -18,9 +18,9 @@ void check_allocation(cudaError_t status, size_t bytes, const char* memory) {
   check(status, "allocating memory");
 }
 
-Owned<cudaEvent_t, cudaEventDestroy> make_event() {
+Owned<cudaEvent_t, cudaEventDestroy> make_event(unsigned flags = cudaEventDefault) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreate(&event), "creating an event");
+  check(cudaEventCreateWithFlags(&event, flags), "creating an event");
   return Owned<cudaEvent_t, cudaEventDestroy>(event);
 }
 
@@ -85,9 +85,10 @@ cudaError_t add_edge(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to
 
 /// Lets one card test and time the kernels of older ones.
 void restrict_to(std::string_view isa, Capabilities& device) {
-  require(isa == "sm_75" || isa == "sm_80", "TERCEL_CUDA_ISA must be sm_75 or sm_80, not \"{}\"", isa);
+  require(isa == "sm_75" || isa == "sm_80" || isa == "sm_87", "TERCEL_CUDA_ISA must be sm_75, sm_80 or sm_87, not \"{}\"", isa);
   device.wgmma = device.dependent_launch = false;
-  device.mma = device.mma && isa == "sm_80";
+  device.mma = device.mma && isa != "sm_75";
+  device.integrated = isa == "sm_87";
 }
 
 }  // namespace
@@ -135,6 +136,19 @@ void Stream::launch(const Launch& launch) const {
 
 void Stream::wait() const { check(cudaStreamSynchronize(get()), "running"); }
 
+Fence::Fence() : event_(make_event(cudaEventDisableTiming)) {}
+
+void Fence::order(cudaStream_t earlier, cudaStream_t later) const {
+  check(cudaEventRecord(event_.get(), earlier), "joining the caller's stream");
+  check(cudaStreamWaitEvent(later, event_.get()), "joining the caller's stream");
+}
+
+bool is_in_reach(const void* pointer, const Capabilities& device) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "looking at a frame's memory");
+  return attributes.type == cudaMemoryTypeHost ? device.integrated : attributes.type != cudaMemoryTypeUnregistered;
+}
+
 Stopwatch::Stopwatch() : start_(make_event()), stop_(make_event()) {}
 
 void Stopwatch::start(const Stream& stream) const {
@@ -168,6 +182,7 @@ Device Device::open() {
     stream.launch(probe_instructions(probed));
     stream.wait();
     device.capabilities = *probed;
+    device.capabilities.integrated = properties.integrated != 0;
   });
   if (const char* limit = std::getenv("TERCEL_CUDA_ISA")) restrict_to(limit, device.capabilities);
   return device;

@@ -50,6 +50,20 @@ class Stream {
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
+class Fence {
+ public:
+  Fence();
+
+  /// What is put on `later` from now on waits for what is on `earlier` now.
+  void order(cudaStream_t earlier, cudaStream_t later) const;
+
+ private:
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+/// Whether kernels read this memory as fast as a copy of it.
+bool is_in_reach(const void* pointer, const Capabilities& device);
+
 /// Times work on the GPU's own clock.
 class Stopwatch {
  public:

@@ -16,7 +16,7 @@ class CudaPlan final : public Plan {
   [[nodiscard]] std::unique_ptr<Executor> instantiate(Lane& lane) const override;
 
   [[nodiscard]] const Capabilities& device() const { return target_.device.capabilities; }
-  [[nodiscard]] Workspace make_workspace() const { return {schedule_, constants_}; }
+  [[nodiscard]] Workspace make_workspace() const { return {schedule_, constants_, device().integrated}; }
   [[nodiscard]] std::vector<Launch> launches(size_t step, const Workspace& workspace) const;
   /// All the steps, or those of one stage. Steps that do not depend on each other run side by side.
   [[nodiscard]] LaunchGraph graph(const Workspace& workspace, std::optional<Stage> stage = {}) const;

@@ -17,11 +17,12 @@ std::vector<size_t> lay_end_to_end(const Types& tensors, size_t offset) {
 
 }  // namespace
 
-Workspace::Workspace(const Schedule& schedule, const std::vector<const std::byte*>& constants)
+Workspace::Workspace(const Schedule& schedule, const std::vector<const std::byte*>& constants, bool integrated)
     : input_offsets_(lay_end_to_end(schedule.inputs, kBufferAlignment + schedule.arena_bytes)),
       output_offsets_(lay_end_to_end(schedule.outputs, 0)),
       outputs_offset_(input_offsets_.back()),
-      memory_(allocate_on_device(outputs_offset_ + output_bytes())),
+      memory_(allocate_on_device(outputs_offset_ + (integrated ? 0 : output_bytes()))),
+      shared_outputs_(integrated ? allocate_pinned(output_bytes()) : nullptr),
       flags_(allocate_pinned(schedule.steps.size())) {
   for (const Buffer& buffer : schedule.buffers) {
     switch (buffer.kind) {
@@ -38,7 +39,7 @@ std::byte* Workspace::address(const View& view) const {
 }
 
 void Workspace::fill(const Stream& stream) const {
-  check(cudaMemsetAsync(arena(), 0x2C, outputs() + output_bytes() - arena(), stream.get()), "filling memory");
+  check(cudaMemsetAsync(arena(), 0x2C, outputs_offset_ - kBufferAlignment, stream.get()), "filling memory");
 }
 
 Image Operands::image(const View& view) const {

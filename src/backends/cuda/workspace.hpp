@@ -15,12 +15,13 @@ inline constexpr size_t kBufferAlignment = 256;
 /// The device memory in which a schedule runs once: inputs, arena and outputs.
 class Workspace {
  public:
-  /// `constants` has the address of each buffer of that kind, by the buffer's number.
-  Workspace(const Schedule& schedule, const std::vector<const std::byte*>& constants);
+  /// `constants` has the address of each buffer of that kind, by the buffer's number. With `integrated`, the outputs
+  /// lie in pinned host memory.
+  Workspace(const Schedule& schedule, const std::vector<const std::byte*>& constants, bool integrated);
 
   [[nodiscard]] std::byte* input(size_t index) const { return memory_.get() + input_offsets_[index]; }
   /// The outputs follow one another, so one copy fetches them all.
-  [[nodiscard]] std::byte* outputs() const { return memory_.get() + outputs_offset_; }
+  [[nodiscard]] std::byte* outputs() const { return shared_outputs_ ? shared_outputs_.get() : memory_.get() + outputs_offset_; }
   [[nodiscard]] size_t output_offset(size_t index) const { return output_offsets_[index]; }
   [[nodiscard]] size_t output_bytes() const { return output_offsets_.back(); }
   [[nodiscard]] Frame* frame() const { return reinterpret_cast<Frame*>(memory_.get()); }
@@ -40,6 +41,7 @@ class Workspace {
   std::vector<size_t> output_offsets_;
   size_t outputs_offset_ = 0;
   DeviceMemory memory_;
+  PinnedMemory shared_outputs_;
   PinnedMemory flags_;
   std::vector<std::byte*> buffers_;
 };

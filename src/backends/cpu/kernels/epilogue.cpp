@@ -25,6 +25,7 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
     case Erf: return use([](Floats x) { return erf(x); });
     case Exp: return use([](Floats x) { return exp(x); });
     case Sqrt: return use([](Floats x) { return hn::Sqrt(x); });
+    case ReplaceNan: return use([=](Floats x) { return hn::IfThenElse(hn::IsNaN(x), alpha, x); });
     case Abs: return use([](Floats x) { return hn::Abs(x); });
     default:
       return use([plain = function](Floats x) {

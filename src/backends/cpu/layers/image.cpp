@@ -24,15 +24,15 @@ class ImageLayer final : public Layer {
       blank_.push_back(conversion_.fill * conversion_.scale[i % channels_] + conversion_.offset[i % channels_]);
   }
 
-  [[nodiscard]] size_t scratch_bytes() const override { return padded_ * sizeof(float); }
+  [[nodiscard]] size_t scratch_bytes() const override { return padded_ * sizeof(float) + 2 * picked_bytes(); }
 
   void run(const Call& call) const override {
     const ImageView& image = call.frame.image;
     const Placement place = conversion_.canvas.place(image);
-    const int64_t row_bytes = int64_t{image.width} * bytes_per_pixel(image.format);
+    const int64_t row_bytes = is_yuv(image.format) ? picked_bytes() : int64_t{image.width} * bytes_per_pixel(image.format);
     const bool mixes_colours = conversion_.order == ChannelOrder::Grey && image.format != PixelFormat::Grey;
     const bool tabulated = row_bytes >= vector_bytes() && row_bytes <= INT32_MAX && !mixes_colours;
-    const RowSamples samples = tabulated ? tabulate(image, place, call.shared_scratch) : RowSamples{};
+    const RowSamples samples = tabulated ? tabulate(image, place, static_cast<int>(row_bytes), call.shared_scratch) : RowSamples{};
     const int width = conversion_.canvas.width;
 
     call.workers.share(conversion_.canvas.height, count_, [&](Range rows, float* scratch) {
@@ -43,8 +43,12 @@ class ImageLayer final : public Layer {
           std::copy(blank_.begin(), blank_.end(), packed);
         } else if (tabulated) {
           const LinearTap tap = linear_tap(y - place.top, place.height, image.height);
-          kernels_.sample_rows(samples, image.pixels + tap.first * image.stride,
-                               image.pixels + tap.second * image.stride, tap.weight, packed);
+          auto* const picked = reinterpret_cast<uint8_t*>(scratch + padded_);
+          const auto row = [&](int source, uint8_t* room) {
+            return is_yuv(image.format) ? pick_pixels(image, source, call.shared_scratch, room) : image.pixels + source * image.stride;
+          };
+          const uint8_t* const upper = row(tap.first, picked);
+          kernels_.sample_rows(samples, upper, tap.weight == 0 ? upper : row(tap.second, picked + picked_bytes()), tap.weight, packed);
         } else {
           for (int i = 0; i < count_; ++i)
             packed[i] = conversion_.sample(image, place, y, i / channels_, i % channels_);
@@ -55,12 +59,26 @@ class ImageLayer final : public Layer {
   }
 
  private:
-  static constexpr int kTables = 6;
+  static constexpr int kTables = 8;
+  static constexpr int kPickedTable = 6;  ///< Two entries for each output pixel.
 
   [[nodiscard]] int vector_bytes() const { return kernels_.lanes * static_cast<int>(sizeof(float)); }
 
+  [[nodiscard]] int64_t picked_bytes() const { return whole_lines(int64_t{6} * conversion_.canvas.width); }
+
+  /// Of a row in YUV, only the two pixels that each output pixel blends are made RGB.
+  const uint8_t* pick_pixels(const ImageView& frame, int y, const std::byte* tables, uint8_t* to) const {
+    const ImageView image = frame;  // A copy, which the stores cannot alias.
+    const int* const columns = reinterpret_cast<const int*>(tables) + kPickedTable * padded_;
+    for (ptrdiff_t i = 0, count = ptrdiff_t{2} * conversion_.canvas.width; i < count; ++i) {
+      const Colours pixel = yuv_pixel(image, y, columns[i]);
+      for (int colour = 0; colour < 3; ++colour) to[3 * i + colour] = static_cast<uint8_t>(pixel[colour]);
+    }
+    return to;
+  }
+
   /// Where each element of an output row comes from. Beside the frame the scale is zero, and the offset is the fill.
-  RowSamples tabulate(const ImageView& image, const Placement& place, std::byte* memory) const {
+  RowSamples tabulate(const ImageView& image, const Placement& place, int row_bytes, std::byte* memory) const {
     auto* const firsts = reinterpret_cast<int*>(memory);
     int* const seconds = firsts + padded_;
     int* const windows = seconds + padded_;
@@ -68,13 +86,20 @@ class ImageLayer final : public Layer {
     auto* const scales = reinterpret_cast<float*>(weights + padded_);
     float* const offsets = scales + padded_;
 
-    const int pixel_bytes = bytes_per_pixel(image.format);
+    int* const picked = firsts + kPickedTable * padded_;
+    const PixelFormat format = is_yuv(image.format) ? PixelFormat::Rgb : image.format;
+    const int pixel_bytes = bytes_per_pixel(format);
     for (int x = 0, i = 0; i < padded_; ++x) {
       const int scaled = std::clamp(x - place.left, 0, place.width - 1);
       const bool inside = scaled == x - place.left && i < count_;
-      const LinearTap tap = linear_tap(scaled, place.width, image.width);
+      LinearTap tap = linear_tap(scaled, place.width, image.width);
+      if (is_yuv(image.format)) {
+        const int pair = 2 * std::min(x, conversion_.canvas.width - 1);
+        if (i < count_) picked[pair] = tap.first, picked[pair + 1] = tap.second;
+        tap = {pair, pair + 1, tap.weight};
+      }
       for (int channel = 0; channel < channels_ && i < padded_; ++channel, ++i) {
-        const int byte = byte_of_colour(image.format, conversion_.order == ChannelOrder::Rgb ? channel : 2 - channel);
+        const int byte = byte_of_colour(format, conversion_.order == ChannelOrder::Rgb ? channel : 2 - channel);
         firsts[i] = tap.first * pixel_bytes + byte;
         seconds[i] = tap.second * pixel_bytes + byte;
         weights[i] = tap.weight;
@@ -83,7 +108,6 @@ class ImageLayer final : public Layer {
       }
     }
     const int lanes = kernels_.lanes;
-    const int row_bytes = image.width * pixel_bytes;
     bool windowed = true;
     for (int i = 0; i < padded_; i += lanes) {
       const int start = windows[i / lanes] =

@@ -19,6 +19,7 @@ struct Capabilities {
   bool mma = false;               ///< mma.sync and cp.async, from Ampere on.
   bool dependent_launch = false;  ///< A kernel may start while its predecessor ends, from Hopper on.
   bool wgmma = false;             ///< Hopper's wgmma and TMA.
+  bool integrated = false;        ///< It shares the host's memory, as a Jetson does.
 };
 
 /// A kernel with its arguments, ready to become a node of a CUDA graph. Every kernel takes one struct.
