@@ -35,15 +35,19 @@ double usual_tolerance(const Sides& sides) {
 
 void add_nodes(Document& document, const std::vector<eval::NodeError>& errors, double tolerance) {
   Table table{"nodes", {"name", "operator", "shape", "own_error", "accumulated_error"}};
-  report::Plot plot{"error_by_node", "node", "relative L2 error", {{"own"}, {"accumulated"}},
-                    {0, static_cast<double>(errors.size())}, {1e-8, 1, true}};
+  report::Plot plot{
+      "error_by_node", "node", "relative L2 error", {{"own"}, {"accumulated"}}, {0, static_cast<double>(errors.size())},
+      {1e-8, 1, true}};
   for (const auto& [name, op, shape, own, accumulated] : errors) {
     plot.curves[0].points.emplace_back(table.rows.size(), own);
     if (!std::isnan(accumulated)) plot.curves[1].points.emplace_back(table.rows.size(), accumulated);
     table.rows.push_back({name, op, to_string(shape), own, accumulated});
   }
-  const auto diverging = std::ranges::find_if(errors, [&](const eval::NodeError& node) { return node.own > tolerance; });
-  document.figures.insert(document.figures.end(), {{"tolerance", tolerance}, {"first_diverging", diverging != errors.end() ? report::Cell(diverging->name) : NAN}});
+  const auto diverging =
+      std::ranges::find_if(errors, [&](const eval::NodeError& node) { return node.own > tolerance; });
+  document.figures.insert(
+      document.figures.end(),
+      {{"tolerance", tolerance}, {"first_diverging", diverging != errors.end() ? report::Cell(diverging->name) : NAN}});
   document.tables.insert(document.tables.begin(), std::move(table));
   document.plots.push_back(std::move(plot));
 }
@@ -53,24 +57,30 @@ class Changes {
  public:
   Changes(std::vector<std::string> labels, double threshold) : labels_(std::move(labels)), threshold_(threshold) {}
 
-  void add(const std::string& source, const std::vector<eval::Prediction>& tested, const std::vector<eval::Prediction>& baseline) {
-    for (const auto& [found, other] : eval::only_in(tested, baseline, threshold_)) note(source, "gained", found, found.score, other);
+  void add(const std::string& source, const std::vector<eval::Prediction>& tested,
+           const std::vector<eval::Prediction>& baseline) {
+    for (const auto& [found, other] : eval::only_in(tested, baseline, threshold_))
+      note(source, "gained", found, found.score, other);
     gained_ += std::ssize(table_.rows) - gained_ - lost_;
-    for (const auto& [found, other] : eval::only_in(baseline, tested, threshold_)) note(source, "lost", found, other, found.score);
+    for (const auto& [found, other] : eval::only_in(baseline, tested, threshold_))
+      note(source, "lost", found, other, found.score);
     lost_ = std::ssize(table_.rows) - gained_;
     total_ += std::ranges::count_if(baseline, [&](const eval::Prediction& found) { return found.score >= threshold_; });
   }
 
   void add_to(Document& document) const {
-    document.figures.insert(document.figures.end(), {{"baseline_detections", total_}, {"gained", gained_}, {"lost", lost_}});
+    document.figures.insert(document.figures.end(),
+                            {{"baseline_detections", total_}, {"gained", gained_}, {"lost", lost_}});
     document.tables.push_back(table_);
   }
 
  private:
-  void note(const std::string& source, const char* change, const eval::Prediction& found, double score, double baseline) {
+  void note(const std::string& source, const char* change, const eval::Prediction& found, double score,
+            double baseline) {
     const auto index = static_cast<size_t>(found.category);
     table_.rows.push_back({source, change, index < labels_.size() ? labels_[index] : std::to_string(found.category),
-                           fmt::format("{:.0f}, {:.0f}, {:.0f}, {:.0f}", found.box.left, found.box.top, found.box.width, found.box.height),
+                           fmt::format("{:.0f}, {:.0f}, {:.0f}, {:.0f}", found.box.left, found.box.top, found.box.width,
+                                       found.box.height),
                            score, baseline});
   }
 
@@ -83,7 +93,8 @@ class Changes {
 };
 
 /// The sides take turns, so that a slow spell of the machine hits both.
-void add_latency(Document& document, const Sides& sides, const std::array<std::vector<Tensor>, 2>& inputs, double seconds) {
+void add_latency(Document& document, const Sides& sides, const std::array<std::vector<Tensor>, 2>& inputs,
+                 double seconds) {
   constexpr int kTurns = 5;
   std::array contexts{Context(sides[0].engine), Context(sides[1].engine)};
   std::array<Times, 2> times;
@@ -98,7 +109,8 @@ void add_latency(Document& document, const Sides& sides, const std::array<std::v
   }
   Table table{"latency", {"side", "median_ms", "p10_ms", "p90_ms", "p99_ms", "runs"}};
   for (const Times& own : times) {
-    table.rows.push_back({table.rows.empty() ? "tested" : "baseline", percentile(own, 0.5), percentile(own, 0.1), percentile(own, 0.9), percentile(own, 0.99), std::ssize(own)});
+    table.rows.push_back({table.rows.empty() ? "tested" : "baseline", percentile(own, 0.5), percentile(own, 0.1),
+                          percentile(own, 0.9), percentile(own, 0.99), std::ssize(own)});
   }
   document.tables.push_back(std::move(table));
   document.figures.emplace_back("speedup", percentile(times[1], 0.5) / percentile(times[0], 0.5));
@@ -117,11 +129,14 @@ class Compare final : public Command {
             "  tercel compare model.onnx --against reference --input x.npy\n"
             "  tercel compare pruned.onnx coco.json --against-model full.onnx",
             model_.around(scoring_.before(
-                workload_.after({{"--against", &against_, "The baseline's device, then maybe a colon and its precision", "DEVICE"},
-                                 {"--against-model", &other_model_, "The baseline's model; by default the same", "FILE"},
-                                 {"--tolerance", &tolerance_, "A node diverges past this error; by default by precision", "E"},
-                                 {"--seconds", &seconds_, "How long to time for", "S"},
-                                 reports_.option()}, /*with_thresholds=*/false), /*dataset_required=*/false))};
+                workload_.after(
+                    {{"--against", &against_, "The baseline's device, then maybe a colon and its precision", "DEVICE"},
+                     {"--against-model", &other_model_, "The baseline's model; by default the same", "FILE"},
+                     {"--tolerance", &tolerance_, "A node diverges past this error; by default by precision", "E"},
+                     {"--seconds", &seconds_, "How long to time for", "S"},
+                     reports_.option()},
+                    /*with_thresholds=*/false),
+                /*dataset_required=*/false))};
   }
 
   void run() override {
@@ -131,7 +146,8 @@ class Compare final : public Command {
     const std::string precision = colon != std::string::npos ? against_.substr(colon + 1) : "fp32";
     LoadedModel baseline = model_.variant(device, precision, other_model_).load();
     const Sides sides{model_.load(), std::move(baseline)};
-    Document document{.title = describe(sides[0], model_.build_options().device) + ", against " + describe(sides[1], device)};
+    Document document{.title = describe(sides[0], model_.build_options().device) + ", against " +
+                               describe(sides[1], device)};
 
     if (!scoring_.path().empty()) {
       add_accuracy(document, sides);
@@ -141,14 +157,18 @@ class Compare final : public Command {
       changes.add(workload_.image(), scoring_.detect(sides[0], image.view()), scoring_.detect(sides[1], image.view()));
       changes.add_to(document);
     }
-    const std::vector<media::Image> examples = scoring_.path().empty() ? std::vector<media::Image>() : scoring_.examples(1);
-    const std::array inputs{workload_.samples(sides[0], examples).front(), workload_.samples(sides[1], examples).front()};
+    const std::vector<media::Image> examples =
+        scoring_.path().empty() ? std::vector<media::Image>() : scoring_.examples(1);
+    const std::array inputs{workload_.samples(sides[0], examples).front(),
+                            workload_.samples(sides[1], examples).front()};
     if (worst_error(inputs[0], inputs[1]) == 0) {
-      add_nodes(document, eval::node_errors(*sides[0].engine.state().network(), *sides[1].engine.state().network(), inputs[0]),
+      add_nodes(document,
+                eval::node_errors(*sides[0].engine.state().network(), *sides[1].engine.state().network(), inputs[0]),
                 tolerance_ > 0 ? tolerance_ : usual_tolerance(sides));
     }
     try {
-      document.figures.emplace_back("output_error", worst_error(sides[0].engine.run(inputs[0]), sides[1].engine.run(inputs[1])));
+      document.figures.emplace_back("output_error",
+                                    worst_error(sides[0].engine.run(inputs[0]), sides[1].engine.run(inputs[1])));
       add_latency(document, sides, inputs, seconds_);
     } catch (const Error& error) {
       log::warning("{}", error.what());  // Such as an overflow, which the nodes' errors help to find.
@@ -169,7 +189,9 @@ class Compare final : public Command {
   void add_accuracy(Document& document, const Sides& sides) {
     const std::array scores{scoring_.score(sides[0]), scoring_.score(sides[1])};
     const std::string& metric = scores[0].metric();
-    document.figures = {{metric, scores[0].value()}, {"baseline_" + metric, scores[1].value()}, {"loss", scores[1].value() - scores[0].value()}};
+    document.figures = {{metric, scores[0].value()},
+                        {"baseline_" + metric, scores[1].value()},
+                        {"loss", scores[1].value() - scores[0].value()}};
     if (scores[0].results.empty()) return;
     const eval::Dataset& dataset = scoring_.dataset();
     std::vector<std::string> labels(dataset.categories.size());

@@ -34,7 +34,9 @@ class Convert final : public Command {
     if (extension_of(output_) != ".onnx") throw UsageError("--output: an ONNX file's name ends in .onnx");
     protect_inputs({output_}, {model_.path()});
     Model model = model_.load().original.state().model();
-    std::erase_if(model.metadata, [](const auto& entry) { return entry.first.starts_with("tercel.tuning.") || entry.first == "tercel.precision"; });
+    std::erase_if(model.metadata, [](const auto& entry) {
+      return entry.first.starts_with("tercel.tuning.") || entry.first == "tercel.precision";
+    });
     within(model_.path(), [&] {
       if (nms_) {
         model = with_nms(model, static_cast<float>(threshold_), static_cast<float>(iou_));

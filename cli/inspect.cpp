@@ -66,7 +66,8 @@ void describe_compilation(const Report& compiled, Document& document) {
   Table host_nodes{"host_nodes", {"name"}};
   for (const std::string& name : compiled.host_nodes) host_nodes.rows.push_back({name});
 
-  document.figures.insert(document.figures.end(), {{"flops", flops}, {"int8_flops", int8_flops}, {"arena_bytes", arena_bytes}});
+  document.figures.insert(document.figures.end(),
+                          {{"flops", flops}, {"int8_flops", int8_flops}, {"arena_bytes", arena_bytes}});
   document.tables.insert(document.tables.end(),
                          {passes, steps, host_nodes, describe_counts("placement", {"device", "steps"}, placement)});
 }

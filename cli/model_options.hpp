@@ -35,7 +35,8 @@ class ModelOptions {
   [[nodiscard]] BuildOptions build_options() const;
   [[nodiscard]] LoadedModel load() const;
   /// The same with another device and precision and, unless `path` is empty, another model.
-  [[nodiscard]] ModelOptions variant(const std::string& device, const std::string& precision, const std::string& path) const;
+  [[nodiscard]] ModelOptions variant(const std::string& device, const std::string& precision,
+                                     const std::string& path) const;
 
   /// Gives a task setting a value, unless the user has.
   void prefer(const std::string& key, const std::string& value);

@@ -65,7 +65,8 @@ std::vector<eval::Prediction> Scoring::detect(const LoadedModel& model, const Im
   Detector detector(model.engine, model.detector_recipe());
   std::vector<eval::Prediction> predictions;
   for (const Detection& found : detector.infer(image, static_cast<float>(threshold_), static_cast<float>(iou_))) {
-    predictions.push_back({found.class_id, {found.box.left, found.box.top, found.box.width, found.box.height}, found.score});
+    predictions.push_back(
+        {found.class_id, {found.box.left, found.box.top, found.box.width, found.box.height}, found.score});
   }
   return predictions;
 }

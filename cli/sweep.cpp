@@ -27,12 +27,15 @@ using report::Table;
 using Samples = std::vector<std::vector<Tensor>>;
 using LayerFormats = std::map<std::string, std::string>;
 
-std::string format_of(int exponent_bits, int fraction_bits) { return fmt::format("e{}m{}", exponent_bits, fraction_bits); }
+std::string format_of(int exponent_bits, int fraction_bits) {
+  return fmt::format("e{}m{}", exponent_bits, fraction_bits);
+}
 
 /// Measures one model in many formats, against itself in fp32.
 class Trials {
  public:
-  Trials(LoadedModel exact, Scoring& scoring, const WorkloadOptions& workload) : exact_(std::move(exact)), scoring_(scoring) {
+  Trials(LoadedModel exact, Scoring& scoring, const WorkloadOptions& workload)
+      : exact_(std::move(exact)), scoring_(scoring) {
     constexpr size_t kExamples = 8;
     if (has_dataset()) exact_score_ = scoring.score(exact_);
     samples_ = workload.samples(exact_, has_dataset() ? scoring.examples(kExamples) : std::vector<media::Image>());
@@ -56,7 +59,8 @@ class Trials {
   /// Of the outputs: the root mean square over the samples.
   [[nodiscard]] double error(const Engine& tested) const {
     double squares = 0;
-    for (size_t i = 0; i < samples_.size(); ++i) squares += std::pow(worst_error(tested.run(samples_[i]), expected_[i]), 2);
+    for (size_t i = 0; i < samples_.size(); ++i)
+      squares += std::pow(worst_error(tested.run(samples_[i]), expected_[i]), 2);
     return std::sqrt(squares / static_cast<double>(samples_.size()));
   }
 
@@ -91,33 +95,42 @@ class Sweep final : public Command {
  public:
   Usage usage() override {
     const auto bits = [](const char* name, int* target, const char* help, int least, int most) {
-      return Option{.names = name, .target = target, .help = help, .value = "N", .least = 1.0 * least, .most = 1.0 * most};
+      return Option{
+          .names = name, .target = target, .help = help, .value = "N", .least = 1.0 * least, .most = 1.0 * most};
     };
-    return {"sweep", "Find the fewest bits that a network needs",
-            "  tercel sweep digits.onnx mnist -o sweep.html\n"
-            "  tercel sweep yolox_nano.onnx coco.json --limit 50 --from 4 --to 12 --set accumulator=fp32\n"
-            "  tercel sweep pilot.onnx --input frame.npy --noise",
-            model_.around(scoring_.before(
-                workload_.after({bits("--from", &from_, "The fewest fraction bits to try", 1, 23),
-                                 bits("--to", &to_, "The most", 1, 23),
-                                 bits("--exponent-bits", &exponent_bits_, "Those of every format in the sweep", 2, 8),
-                                 {"--tolerance", &tolerance_, "The accuracy that may be lost or, with no data set, the outputs' error", "E"},
-                                 {"--no-layers", &no_layers_, "Do not look for each layer's own format"},
-                                 {"--noise", &noise_, "Also add rising Gaussian noise to the first input, in each format"},
-                                 reports_.option()}, /*with_thresholds=*/false), /*dataset_required=*/false))};
+    return {
+        "sweep", "Find the fewest bits that a network needs",
+        "  tercel sweep digits.onnx mnist -o sweep.html\n"
+        "  tercel sweep yolox_nano.onnx coco.json --limit 50 --from 4 --to 12 --set accumulator=fp32\n"
+        "  tercel sweep pilot.onnx --input frame.npy --noise",
+        model_.around(scoring_.before(
+            workload_.after({bits("--from", &from_, "The fewest fraction bits to try", 1, 23),
+                             bits("--to", &to_, "The most", 1, 23),
+                             bits("--exponent-bits", &exponent_bits_, "Those of every format in the sweep", 2, 8),
+                             {"--tolerance", &tolerance_,
+                              "The accuracy that may be lost or, with no data set, the outputs' error", "E"},
+                             {"--no-layers", &no_layers_, "Do not look for each layer's own format"},
+                             {"--noise", &noise_, "Also add rising Gaussian noise to the first input, in each format"},
+                             reports_.option()},
+                            /*with_thresholds=*/false),
+            /*dataset_required=*/false))};
   }
 
   void run() override {
     if (from_ > to_) throw UsageError("--from is above --to");
     const BuildOptions options = model_.build_options();
-    if (!options.precision.empty() || options.device == "opencv") throw UsageError("sweep chooses the precisions itself, on cpu, cuda or reference");
+    if (!options.precision.empty() || options.device == "opencv")
+      throw UsageError("sweep chooses the precisions itself, on cpu, cuda or reference");
     scoring_.prepare(model_, reports_.prepare());
     const Trials trials(model_.variant(options.device, "fp32", "").load(), scoring_, workload_);
-    Document document{.title = model_.path(), .figures = {{"metric", trials.metric()}, {"fp32", trials.exact_value()}, {"tolerance", tolerance_}}};
+    Document document{
+        .title = model_.path(),
+        .figures = {{"metric", trials.metric()}, {"fp32", trials.exact_value()}, {"tolerance", tolerance_}}};
 
     const std::optional<int> bits = add_formats(document, trials);
     int exponent_bits = exponent_bits_;
-    while (bits && exponent_bits > 2 && suffices(trials, trials.engine(format_of(exponent_bits - 1, *bits)))) --exponent_bits;
+    while (bits && exponent_bits > 2 && suffices(trials, trials.engine(format_of(exponent_bits - 1, *bits))))
+      --exponent_bits;
     document.figures.emplace_back("cheapest", bits ? report::Cell(format_of(exponent_bits, *bits)) : NAN);
     if (bits && !no_layers_) add_layers(document, trials, exponent_bits, *bits);
     if (noise_) add_noise(document, trials);
@@ -126,12 +139,18 @@ class Sweep final : public Command {
   }
 
  private:
-  [[nodiscard]] bool suffices(const Trials& trials, const Engine& engine) const { return trials.loss(trials.value(engine)) <= tolerance_; }
+  [[nodiscard]] bool suffices(const Trials& trials, const Engine& engine) const {
+    return trials.loss(trials.value(engine)) <= tolerance_;
+  }
 
   /// Returns the fewest fraction bits from which on every format is within the tolerance: a lucky one does not count.
   std::optional<int> add_formats(Document& document, const Trials& trials) const {
     Table table{"formats", {"format", "fraction_bits", trials.metric(), "loss"}};
-    Plot plot{trials.metric() + "_by_format", "fraction bits", trials.metric(), {{"emulated"}, {"tolerance"}}, {1.0 * from_, 1.0 * to_},
+    Plot plot{trials.metric() + "_by_format",
+              "fraction bits",
+              trials.metric(),
+              {{"emulated"}, {"tolerance"}},
+              {1.0 * from_, 1.0 * to_},
               trials.has_dataset() ? Plot::Range() : Plot::Range{1e-7, 1, true}};
     std::optional<int> fewest;
     for (int bits = from_; bits <= to_; ++bits) {
@@ -186,12 +205,14 @@ class Sweep final : public Command {
     if (!(mean_of(bits) < uniform)) value = value_of(bits = std::vector(names.size(), uniform));
 
     Table table{"layers", {"name", "format", "multiplications", "error_alone"}};
-    Plot plot{"bits_by_layer", "layer", "fraction bits", {{"per layer"}}, {0, static_cast<double>(names.size())}, {0, 1.0 * to_}};
+    Plot plot{"bits_by_layer", "layer", "fraction bits", {{"per layer"}}, {0, static_cast<double>(names.size())},
+              {0, 1.0 * to_}};
     for (size_t i = 0; i < names.size(); ++i) {
       table.rows.push_back({names[i], format_of(exponent_bits, bits[i]), needs[i].multiplications, needs[i].error});
       plot.curves[0].points.emplace_back(i, bits[i]);
     }
-    document.figures.insert(document.figures.end(), {{"mean_fraction_bits", mean_of(bits)}, {"per_layer_" + trials.metric(), value}});
+    document.figures.insert(document.figures.end(),
+                            {{"mean_fraction_bits", mean_of(bits)}, {"per_layer_" + trials.metric(), value}});
     document.tables.push_back(std::move(table));
     document.plots.push_back(std::move(plot));
   }
@@ -199,11 +220,17 @@ class Sweep final : public Command {
   void add_noise(Document& document, const Trials& trials) const {
     constexpr std::array kLevels{0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3};
     Table table{"noise", {"format", "noise", "error", "first_output"}};
-    Plot plot{"error_by_noise", "noise, as a share of the input's range", "relative L2 error", {}, {kLevels[1], kLevels.back(), true}, {1e-5, 10, true}};
+    Plot plot{"error_by_noise",
+              "noise, as a share of the input's range",
+              "relative L2 error",
+              {},
+              {kLevels[1], kLevels.back(), true},
+              {1e-5, 10, true}};
     for (int bits = from_; bits <= to_ + 1; ++bits) {
       const std::string format = bits <= to_ ? format_of(exponent_bits_, bits) : "fp32";
       const Engine engine = trials.engine(format);
-      Plot::Curve& curve = plot.curves.emplace_back(Plot::Curve{.name = format, .background = bits > from_ && bits <= to_});
+      Plot::Curve& curve =
+          plot.curves.emplace_back(Plot::Curve{.name = format, .background = bits > from_ && bits <= to_});
       for (const double level : kLevels) {
         const std::vector<Tensor> outputs = engine.run(with_noise(trials.inputs(), level));
         const double error = worst_error(outputs, trials.expected());

@@ -37,9 +37,8 @@ Tensor seeded_input(const TensorInfo& input, std::mt19937& generator) {
 WorkloadOptions::WorkloadOptions() : threshold_(Detector::kDefaultThreshold), iou_(Detector::kDefaultIou) {}
 
 std::vector<Option> WorkloadOptions::after(std::vector<Option> own, bool with_thresholds) {
-  own.insert(own.end(),
-             {{"--image", &image_, "Run on this frame, with the task's pre- and post-processing", "FILE"},
-              {"-i,--input", &inputs_, "A .npy file for each input; by default seeded noise", "FILE"}});
+  own.insert(own.end(), {{"--image", &image_, "Run on this frame, with the task's pre- and post-processing", "FILE"},
+                         {"-i,--input", &inputs_, "A .npy file for each input; by default seeded noise", "FILE"}});
   if (!with_thresholds) return own;
   own.insert(own.end(),
              {{.names = "--threshold", .target = &threshold_, .help = "As for detect", .value = "T", .most = 1},
@@ -57,13 +56,16 @@ std::vector<Tensor> WorkloadOptions::tensors(const Engine& engine) const {
   return tensors;
 }
 
-std::vector<std::vector<Tensor>> WorkloadOptions::samples(const LoadedModel& model, std::vector<media::Image> fallback) const {
+std::vector<std::vector<Tensor>> WorkloadOptions::samples(const LoadedModel& model,
+                                                          std::vector<media::Image> fallback) const {
   if (!image_.empty() && !inputs_.empty()) throw UsageError("give --image or --input, not both");
   if (!image_.empty()) fallback = {media::read_image(image_)};
   if (fallback.empty() || !inputs_.empty()) return {tensors(model.engine)};
-  tasks::Preprocessor preprocessor = within(model.path, [&] { return tasks::Preprocessor(model.original.state().model()); });
+  tasks::Preprocessor preprocessor =
+      within(model.path, [&] { return tasks::Preprocessor(model.original.state().model()); });
   std::vector<std::vector<Tensor>> all(fallback.size());
-  std::ranges::transform(fallback, all.begin(), [&](const media::Image& image) { return preprocessor.inputs_for(image.view()); });
+  std::ranges::transform(fallback, all.begin(),
+                         [&](const media::Image& image) { return preprocessor.inputs_for(image.view()); });
   return all;
 }
 

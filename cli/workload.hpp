@@ -32,7 +32,8 @@ class WorkloadOptions {
   [[nodiscard]] Workload prepare(const LoadedModel& model) const;
 
   /// Inputs for the network alone: those of --image or --input, or else of the `fallback` images, or else noise.
-  [[nodiscard]] std::vector<std::vector<Tensor>> samples(const LoadedModel& model, std::vector<media::Image> fallback) const;
+  [[nodiscard]] std::vector<std::vector<Tensor>> samples(const LoadedModel& model,
+                                                         std::vector<media::Image> fallback) const;
   [[nodiscard]] const std::string& image() const { return image_; }
 
  private:

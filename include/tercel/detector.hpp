@@ -33,7 +33,8 @@ class Detector {
   /// infer() in two halves. On a GPU, submit() returns at once, and one thread can keep several detectors busy. The
   /// pixels must last until wait(). With a `stream`, a cudaStream_t, they are read after the work that is on it now,
   /// and later work on it waits for the detector.
-  void submit(const FrameView& frame, float threshold = kDefaultThreshold, float iou = kDefaultIou, void* stream = nullptr);
+  void submit(const FrameView& frame, float threshold = kDefaultThreshold, float iou = kDefaultIou,
+              void* stream = nullptr);
   std::span<const Detection> wait();
 
   /// Not part of the public interface.

@@ -15,8 +15,8 @@ struct BuildOptions {
   std::string device = "cpu";  ///< "cpu", "cuda" or "reference".
   /// "fp32", "half", "int8" or an emulated float such as "e5m2". By default an engine file's own, or else fp32.
   std::string precision;
-  int threads = 0;             ///< CPU threads of each context; 0 for all that the process may use.
-  bool tune = false;           ///< Choose kernels by timing them, not by the cost model.
+  int threads = 0;    ///< CPU threads of each context; 0 for all that the process may use.
+  bool tune = false;  ///< Choose kernels by timing them, not by the cost model.
 
   std::filesystem::path calibration;    ///< For int8: a folder of typical images or .npy inputs.
   std::filesystem::path weights;        ///< Darknet weights; by default those beside the .cfg.

@@ -17,11 +17,13 @@ Engine build_engine(Model model, const BuildOptions& options) {
     if (calibrates) log::warning("the model is quantised already, so it is not calibrated");
     return make_engine(std::move(model), options);
   }
-  require(calibrates, "int8 needs calibration data: give --calibration a folder of 50 or so typical images or .npy inputs");
+  require(calibrates,
+          "int8 needs calibration data: give --calibration a folder of 50 or so typical images or .npy inputs");
 
   // That also finds an absent device before the long work.
   const Model settled = Engine::State(std::move(model), options).model();
-  return make_engine(quantise::to_int8(settled, quantise::read_calibration(settled, options.calibration), options.threads), options);
+  return make_engine(
+      quantise::to_int8(settled, quantise::read_calibration(settled, options.calibration), options.threads), options);
 }
 
 }  // namespace

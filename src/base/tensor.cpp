@@ -72,7 +72,8 @@ Tensor::Tensor(DataType type, Shape shape) : type_(type), shape_(std::move(shape
   if (start == nullptr) fail("out of memory for a {} {} tensor", name_of(type), to_string(shape_));
   // Filling a large tensor is mostly page faults otherwise.
   constexpr uintptr_t kPage = 4096;
-  if (space >= size_t{4} << 20) madvise(static_cast<char*>(start) - reinterpret_cast<uintptr_t>(start) % kPage, space, MADV_HUGEPAGE);
+  if (space >= size_t{4} << 20)
+    madvise(static_cast<char*>(start) - reinterpret_cast<uintptr_t>(start) % kPage, space, MADV_HUGEPAGE);
   const std::shared_ptr<void> block(start, std::free);
   data_ = std::shared_ptr<void>(block, std::align(kAlignment, byte_size(), start, space));
 }

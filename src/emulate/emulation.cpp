@@ -51,7 +51,8 @@ std::optional<Emulation> Emulation::requested(std::string_view precision, const 
     return entry != model.metadata.end() && entry->first.starts_with(kFormatPrefix);
   };
   if (!is_emulated(precision) && !is_exception(first_exception)) return std::nullopt;
-  require(precision == "fp32" || is_emulated(precision), "formats for single layers go with fp32 or an emulated precision, not with {}", precision);
+  require(precision == "fp32" || is_emulated(precision),
+          "formats for single layers go with fp32 or an emulated precision, not with {}", precision);
 
   const auto choice = [&](std::string_view key, const std::vector<std::string_view>& choices) {
     return choose(key, setting(model, key).value_or(std::string(choices.front())), choices);

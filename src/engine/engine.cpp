@@ -58,7 +58,8 @@ Engine::State::State(Model model, const BuildOptions& options) : hints_(std::mak
   model_ = std::make_shared<const Model>(std::move(model));
   options_ = options;
   if (options.precision.empty()) options_.precision = setting(*model_, "precision").value_or("fp32");
-  if (options.precision.empty() && options.device == "reference" && options_.precision == "half") options_.precision = "fp32";
+  if (options.precision.empty() && options.device == "reference" && options_.precision == "half")
+    options_.precision = "fp32";
   target_ = {open_device(options_, hints_), Emulation::requested(options_.precision, *model_)};
   network_ = std::make_shared<Program>(std::shared_ptr<const Model::Body>(model_, &model_->body), target_);
 }
@@ -99,7 +100,9 @@ const std::vector<TensorInfo>& Engine::outputs() const { return state_->model().
 
 std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) const { return state_->run(inputs); }
 
-std::shared_ptr<uint8_t[]> Engine::allocate(size_t bytes) const { return state_->network()->target().backends.front()->allocate(bytes); }
+std::shared_ptr<uint8_t[]> Engine::allocate(size_t bytes) const {
+  return state_->network()->target().backends.front()->allocate(bytes);
+}
 
 struct Context::State {
   Runner runner;

@@ -7,7 +7,9 @@ namespace tercel::eval {
 
 std::vector<int> share_out_bits(std::span<const LayerNeed> layers, int uniform, int least, int most) {
   std::vector<int> bits(layers.size(), least);
-  const auto squared_error = [&](size_t layer) { return std::pow(std::ldexp(layers[layer].error, uniform - bits[layer]), 2); };
+  const auto squared_error = [&](size_t layer) {
+    return std::pow(std::ldexp(layers[layer].error, uniform - bits[layer]), 2);
+  };
   const auto gain = [&](size_t layer) {
     return bits[layer] < most ? squared_error(layer) / static_cast<double>(layers[layer].multiplications) : -1;
   };

@@ -106,7 +106,8 @@ std::vector<media::Image> class_examples(const std::filesystem::path& dataset, s
   for (int64_t index = 0; index < all.size() && images.size() < count; ++index) {
     const ImageView grey = all.image(index);
     uint8_t* const pixels = images.emplace_back(grey.width, grey.height).row(0);
-    for (int i = 0; i < grey.width * grey.height * media::Image::kChannels; ++i) pixels[i] = grey.pixels[i / media::Image::kChannels];
+    for (int i = 0; i < grey.width * grey.height * media::Image::kChannels; ++i)
+      pixels[i] = grey.pixels[i / media::Image::kChannels];
   }
   return images;
 }

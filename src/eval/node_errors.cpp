@@ -18,7 +18,9 @@ namespace {
 
 /// Pairs the nodes of two graphs. Several that are alike are paired in their order.
 std::vector<std::pair<const Node*, const Node*>> match(const Graph& tested, const Graph& baseline) {
-  const auto key_of = [](const Node* node) { return std::tuple(node->name, std::string(node->op->name()), to_string(*node->output())); };
+  const auto key_of = [](const Node* node) {
+    return std::tuple(node->name, std::string(node->op->name()), to_string(*node->output()));
+  };
   std::map<decltype(key_of(nullptr)), std::deque<const Node*>> waiting;
   for (const Node* node : baseline.nodes()) waiting[key_of(node)].push_back(node);
   std::vector<std::pair<const Node*, const Node*>> pairs;
@@ -26,7 +28,8 @@ std::vector<std::pair<const Node*, const Node*>> match(const Graph& tested, cons
     std::deque<const Node*>& alike = waiting[key_of(node)];
     if (alike.empty()) continue;
     // A view has no error of its own, and a layer runs on integers only together with its quantisation.
-    const bool is_part = is_data_movement(*node) || node->as<Quantise>() != nullptr || node->as<Dequantise>() != nullptr;
+    const bool is_part =
+        is_data_movement(*node) || node->as<Quantise>() != nullptr || node->as<Dequantise>() != nullptr;
     if (!is_part) pairs.emplace_back(node, alike.front());
     alike.pop_front();
   }
@@ -49,7 +52,8 @@ std::vector<Tensor> try_to_run(const Graph& graph, const Target& target, std::sp
 }
 
 /// A node's error when it runs alone, with whatever lies between it and the `known` values.
-double own_error(const Graph& graph, const Node* node, const Target& target, const std::map<const Value*, Tensor>& known) {
+double own_error(const Graph& graph, const Node* node, const Target& target,
+                 const std::map<const Value*, Tensor>& known) {
   std::set<const Node*> needed{node};
   Values operands;
   std::vector<Tensor> tensors;
@@ -66,8 +70,10 @@ double own_error(const Graph& graph, const Node* node, const Target& target, con
     }
   }
   std::vector<const Node*> nodes;
-  std::ranges::copy_if(graph.nodes(), std::back_inserter(nodes), [&](const Node* each) { return needed.contains(each); });
-  return worst_error(try_to_run(graph.extract(operands, nodes, {node->output()}), target, tensors), {&known.at(node->output()), 1});
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(nodes),
+                       [&](const Node* each) { return needed.contains(each); });
+  return worst_error(try_to_run(graph.extract(operands, nodes, {node->output()}), target, tensors),
+                     {&known.at(node->output()), 1});
 }
 
 }  // namespace
@@ -77,7 +83,8 @@ Graph simplified_graph(const Program& program, std::span<const Tensor> inputs) {
   for (const Tensor& input : inputs) types.push_back(type_of(input));
   Segment segment = specialise(program.body(), Position::start_of(program.body()), types, inputs);
   if (segment.end != Segment::End::Outputs) {
-    log::info("leaving out the nodes from {} on, where a shape depends on data", describe(program.body().nodes[segment.next.node]));
+    log::info("leaving out the nodes from {} on, where a shape depends on data",
+              describe(program.body().nodes[segment.next.node]));
   }
   simplify(segment.graph);
   return std::move(segment.graph);
@@ -93,8 +100,10 @@ std::vector<NodeError> node_errors(const Program& tested, const Program& baselin
     ours.push_back(node->output());
     theirs.push_back(twin->output());
   }
-  const std::vector<Tensor> expected = run(other.extract(other.inputs(), other.nodes(), theirs), baseline.target(), inputs);
-  const std::vector<Tensor> actual = try_to_run(graph.extract(graph.inputs(), graph.nodes(), ours), tested.target(), inputs);
+  const std::vector<Tensor> expected =
+      run(other.extract(other.inputs(), other.nodes(), theirs), baseline.target(), inputs);
+  const std::vector<Tensor> actual =
+      try_to_run(graph.extract(graph.inputs(), graph.nodes(), ours), tested.target(), inputs);
 
   std::map<const Value*, Tensor> known;
   for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs()[i]] = inputs[i];
@@ -102,7 +111,8 @@ std::vector<NodeError> node_errors(const Program& tested, const Program& baselin
   std::vector<NodeError> errors;
   for (size_t i = 0; i < ours.size(); ++i) {
     const Node* node = pairs[i].first;
-    errors.push_back({node->name, std::string(node->op->name()), ours[i]->shape, own_error(graph, node, tested.target(), known),
+    errors.push_back({node->name, std::string(node->op->name()), ours[i]->shape,
+                      own_error(graph, node, tested.target(), known),
                       actual.empty() ? NAN : worst_error({&actual[i], 1}, {&expected[i], 1})});
   }
   return errors;

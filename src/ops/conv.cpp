@@ -113,7 +113,8 @@ Types FusedConv::infer(const Types& inputs) const {
   if (is_integer()) reals.at(0) = Dequantise{{input_zeros, input_zeros}}.infer({inputs[0]})[0];
   if (!residual_grid.empty()) reals.at(3) = Dequantise{residual_grid}.infer({inputs[3]})[0];
   Types outputs = conv.infer({reals.begin(), reals.end() - (reals.size() == 4 ? 1 : 0)});
-  if (reals.size() == 4 && reals[3] != outputs[0]) fail("cannot add {} to {}", to_string(reals[3]), to_string(outputs[0]));
+  if (reals.size() == 4 && reals[3] != outputs[0])
+    fail("cannot add {} to {}", to_string(reals[3]), to_string(outputs[0]));
   return output_grid.empty() ? outputs : Quantise{output_grid}.infer(outputs);
 }
 

@@ -54,10 +54,11 @@ Shape broadcast_shape(const Types& operands) {
 
 std::string_view Unary::name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"Identity", "Relu",     "LeakyRelu", "Clip",     "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",  "Silu", "Mish",
-       "Gelu",     "GeluTanh", "Elu",       "Softplus", "Abs",         "Neg",       "Sign",    "Floor", "Ceil", "Round",
-       "Sqrt",     "Exp",      "Log",       "Erf",      "Sin",         "Cos",       "Tan",     "Asin",  "Acos", "Atan",
-       "Sinh",     "Cosh",     "Asinh",     "Acosh",    "Atanh",       "Expm1",     "Log1p", "ReplaceNan"});
+      {"Identity", "Relu",  "LeakyRelu", "Clip",     "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",
+       "Silu",     "Mish",  "Gelu",      "GeluTanh", "Elu",         "Softplus",  "Abs",     "Neg",
+       "Sign",     "Floor", "Ceil",      "Round",    "Sqrt",        "Exp",       "Log",     "Erf",
+       "Sin",      "Cos",   "Tan",       "Asin",     "Acos",        "Atan",      "Sinh",    "Cosh",
+       "Asinh",    "Acosh", "Atanh",     "Expm1",    "Log1p",       "ReplaceNan"});
   static_assert(kNames.size() == static_cast<size_t>(UnaryKind::ReplaceNan) + 1);
   return kNames.at(static_cast<size_t>(kind));
 }
@@ -159,8 +160,6 @@ std::string Cast::attributes() const { return std::string(name_of(to)); }
 
 Types Cast::infer(const Types& inputs) const { return {{to, only(inputs).shape}}; }
 
-void Cast::evaluate(const Evaluation& evaluation) const {
-  convert(evaluation.inputs[0], evaluation.outputs[0]);
-}
+void Cast::evaluate(const Evaluation& evaluation) const { convert(evaluation.inputs[0], evaluation.outputs[0]); }
 
 }  // namespace tercel

@@ -70,7 +70,9 @@ struct Colours {
   int green;
   int blue;
 
-  [[nodiscard]] TERCEL_HOST_DEVICE int operator[](int colour) const { return colour == 0 ? red : colour == 1 ? green : blue; }
+  [[nodiscard]] TERCEL_HOST_DEVICE int operator[](int colour) const {
+    return colour == 0 ? red : colour == 1 ? green : blue;
+  }
 };
 
 /// BT.601 with 20 fraction bits, which gives the levels of OpenCV's cvtColor.
@@ -114,7 +116,8 @@ TERCEL_HOST_DEVICE inline LinearTap linear_tap(int position, int scaled_size, in
 }
 
 /// The level of one colour of the pixel at which two taps meet.
-TERCEL_HOST_DEVICE inline int resampled(const ImageView& image, const LinearTap& row, const LinearTap& column, int colour) {
+TERCEL_HOST_DEVICE inline int resampled(const ImageView& image, const LinearTap& row, const LinearTap& column,
+                                        int colour) {
   const auto at = [&](int y, ptrdiff_t x) -> int {
     if (is_yuv(image.format)) return yuv_pixel(image, y, static_cast<int>(x))[colour];
     return image.pixels[y * image.stride + x * bytes_per_pixel(image.format) + byte_of_colour(image.format, colour)];
@@ -142,9 +145,7 @@ struct ImageConversion {
     if (y >= place.top && y < place.top + place.height && x >= place.left && x < place.left + place.width) {
       const LinearTap row = linear_tap(y - place.top, place.height, image.height);
       const LinearTap column = linear_tap(x - place.left, place.width, image.width);
-      const auto colour = [&](int which) {
-        return static_cast<float>(resampled(image, row, column, which));
-      };
+      const auto colour = [&](int which) { return static_cast<float>(resampled(image, row, column, which)); };
       value = order == ChannelOrder::Grey ? 0.299F * colour(0) + 0.587F * colour(1) + 0.114F * colour(2)
                                           : colour(order == ChannelOrder::Rgb ? channel : 2 - channel);
     }

@@ -128,8 +128,9 @@ Patch recognise_nan_replacement(Graph& graph, const Node& node) {
   const Value* x = node.inputs[2];
   const Value* condition = node.inputs[0];
   const std::optional<double> replacement = uniform_value(node.inputs[1]);
-  if (!replacement || x->shape != node.output()->shape || !is_made_by(condition, BinaryKind::Equal) || uniform_value(condition->operand(1)) != 0 ||
-      !is_made_by(condition->operand(), BinaryKind::Equal) || condition->operand()->producer->inputs != Values{x, x}) {
+  if (!replacement || x->shape != node.output()->shape || !is_made_by(condition, BinaryKind::Equal) ||
+      uniform_value(condition->operand(1)) != 0 || !is_made_by(condition->operand(), BinaryKind::Equal) ||
+      condition->operand()->producer->inputs != Values{x, x}) {
     return {};
   }
   return replace(node, Expr(graph, x).unary(UnaryKind::ReplaceNan, static_cast<float>(*replacement)));

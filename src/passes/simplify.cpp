@@ -19,8 +19,9 @@ std::vector<PassRecord> simplify(Graph& graph) {
   };
   run("constants, views and common subexpressions", {});
   run("cancel transposes", {{"sink transposes", sink_transposes}});
-  run("recognise activations and layer norms",
-      {{"gated activation", recognise_gated_activation}, {"NaN replacement", recognise_nan_replacement}, {"layer norm", recognise_layer_norm}});
+  run("recognise activations and layer norms", {{"gated activation", recognise_gated_activation},
+                                                {"NaN replacement", recognise_nan_replacement},
+                                                {"layer norm", recognise_layer_norm}});
   run("fold batch norms and padding",
       {{"affine into conv", fold_affine_into_conv}, {"pad into conv", fold_pad_into_conv}});
   run("recognise Focus, cascade pools", {{"focus", recognise_focus}, {"cascade pools", cascade_pools}});

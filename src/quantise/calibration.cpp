@@ -33,7 +33,8 @@ Calibration from_arrays(const Model& model, const Files& files) {
   std::vector<std::pair<size_t, int64_t>> samples;  // The first file, and the place in a stack or -1.
   for (size_t first = 0; first < files.size(); first += inputs.size()) {
     const Shape shape = read_npy(files[first]).shape();
-    const bool stacked = !shape.empty() && shape.size() == inputs[0].shape.size() && inputs[0].shape[0] <= 1 && shape[0] > 1;
+    const bool stacked =
+        !shape.empty() && shape.size() == inputs[0].shape.size() && inputs[0].shape[0] <= 1 && shape[0] > 1;
     for (int64_t i = 0; i < (stacked ? shape[0] : 1); ++i) samples.emplace_back(first, stacked ? i : -1);
   }
   const auto read = [files, samples, count = inputs.size()](size_t index) {
@@ -69,7 +70,8 @@ Calibration read_calibration(const Model& model, const fs::path& folder) {
     if (extension_of(entry.path()) == ".npy") arrays.push_back(entry.path());
   }
   require(!images.empty() || !arrays.empty(), "{}: no images or .npy files to calibrate on", folder.string());
-  require(images.empty() || arrays.empty(), "{}: it has both images and .npy files; calibrate on one kind", folder.string());
+  require(images.empty() || arrays.empty(), "{}: it has both images and .npy files; calibrate on one kind",
+          folder.string());
   std::ranges::sort(images);
   std::ranges::sort(arrays);
   Calibration all = arrays.empty() ? from_images(model, images) : from_arrays(model, arrays);

@@ -26,7 +26,8 @@ std::optional<Layer> as_layer(const Model::Node& node, std::span<const Value* co
   const Value* result = values[0];
   const Value* weights = values[2];
   Layer layer{.input = values[1], .dense = node.type != "Conv"};
-  if (!weights->constant || layer.input->constant || layer.input->type != DataType::Float32 || weights->size() == 0) return {};
+  if (!weights->constant || layer.input->constant || layer.input->type != DataType::Float32 || weights->size() == 0)
+    return {};
   if (layer.dense) {
     if (weights->rank() != 2 || layer.input->rank() < 2 || has_flag(node, "transA")) return {};
     layer.transposed = !has_flag(node, "transB");
@@ -52,7 +53,8 @@ std::vector<std::string> heads_of(const Model::Body& body, std::span<const Layer
   auto layer = layers.rbegin();
   for (size_t index = body.nodes.size(); index-- > 0;) {
     const Model::Node& node = body.nodes[index];
-    const bool feeds = std::ranges::any_of(node.outputs, [&](const std::string& name) { return feeding.contains(name); });
+    const bool feeds =
+        std::ranges::any_of(node.outputs, [&](const std::string& name) { return feeding.contains(name); });
     const bool is_layer = layer != layers.rend() && layer->node == index;
     if (is_layer) ++layer;
     if (is_layer && !feeds) heads.push_back(node.outputs[0]);

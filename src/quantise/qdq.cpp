@@ -41,18 +41,22 @@ class Writer {
   std::string weights(const Layer& layer, const IntegerLayer& integers) {
     Tensor levels = layer.dense ? integers.levels.reshaped({layer.filters(), layer.terms()}) : integers.levels;
     if (layer.transposed) levels = transposed(levels, {1, 0});
-    const std::string scaled = build_.add(
-        "DequantizeLinear",
-        {build_.constant(levels, "levels"), build_.constant(make_tensor({layer.filters()}, integers.steps), "filter_steps")},
-        {{"axis", int64_t{layer.transposed ? 1 : 0}}});
+    const std::string scaled =
+        build_.add("DequantizeLinear",
+                   {build_.constant(levels, "levels"),
+                    build_.constant(make_tensor({layer.filters()}, integers.steps), "filter_steps")},
+                   {{"axis", int64_t{layer.transposed ? 1 : 0}}});
 
     // The input's steps, as the weights meet them.
     const int64_t groups = layer.conv.groups;
     const int64_t depth = layer.weights.shape()[1];
     const int64_t rows = groups == 1 ? 1 : layer.filters();
     Grid met;
-    for (int64_t row = 0; row < rows; ++row) met.append(integers.grid.part(row * groups / rows * depth, layer.dense ? 1 : depth));
-    return build_.add("Div", {scaled, build_.constant(make_tensor(layer.dense ? Shape() : Shape{rows, depth, 1, 1}, met.steps), "input_steps")});
+    for (int64_t row = 0; row < rows; ++row)
+      met.append(integers.grid.part(row * groups / rows * depth, layer.dense ? 1 : depth));
+    return build_.add("Div",
+                      {scaled, build_.constant(make_tensor(layer.dense ? Shape() : Shape{rows, depth, 1, 1}, met.steps),
+                                               "input_steps")});
   }
 
   ModelBuilder build_;
@@ -80,7 +84,8 @@ Model::Body with_qdq(const Model::Body& body, const Network& network, std::span<
     }
     for (std::string& input : node.inputs) {
       const auto reader = node.type == "Add" ? reader_of.find(input) : reader_of.end();
-      if (reader != reader_of.end()) input = writer.on_grid(input, network.layers[reader->second], integers[reader->second].grid);
+      if (reader != reader_of.end())
+        input = writer.on_grid(input, network.layers[reader->second], integers[reader->second].grid);
     }
     result.nodes.push_back(std::move(node));
   }

@@ -20,7 +20,8 @@ constexpr double kLeastShare = 0.85;  ///< Of the multiplications, in eight bits
 /// Measures how far a variant of a model is from the original at its heads.
 class Judge {
  public:
-  Judge(const Model::Body& original, const Network& network, const Calibration& calibration, size_t samples, int threads)
+  Judge(const Model::Body& original, const Network& network, const Calibration& calibration, size_t samples,
+        int threads)
       : heads_(network.heads), threads_(threads) {
     for (size_t i = 0; i < samples; ++i) inputs_.push_back(calibration.inputs(i * calibration.count / samples));
     expected_ = answers(original);
@@ -81,12 +82,16 @@ std::vector<bool> search(const Model::Body& body, const Network& network, std::s
   int64_t weights = 0;
   auto allowance = static_cast<int64_t>(-kLeastShare * static_cast<double>(network.multiplications));
   for (const Layer& layer : network.layers) {
-    costs.push_back({layer.multiplications, layer.multiplications + kPerElement * (layer.input->size() + layer.multiplications / layer.terms())});
+    costs.push_back(
+        {layer.multiplications,
+         layer.multiplications + kPerElement * (layer.input->size() + layer.multiplications / layer.terms())});
     allowance += layer.multiplications;
     weights += layer.weights.size();
   }
-  const int64_t samples = std::min<int64_t>(std::clamp<int64_t>(kBudget / 100 / network.multiplications, 2, 24), calibration.count);
-  const int64_t trials = std::clamp<int64_t>(kBudget / (samples * network.multiplications + kPerWeight * weights), 1, 200);
+  const int64_t samples =
+      std::min<int64_t>(std::clamp<int64_t>(kBudget / 100 / network.multiplications, 2, 24), calibration.count);
+  const int64_t trials =
+      std::clamp<int64_t>(kBudget / (samples * network.multiplications + kPerWeight * weights), 1, 200);
   const Judge judge(body, network, calibration, samples, threads);
   return choose_layers(costs, allowance, static_cast<int>(trials), [&](const std::vector<bool>& chosen) {
     const double error = judge.error_of(with_qdq(body, network, integers, chosen));
@@ -105,8 +110,11 @@ bool is_quantised(const Model::Body& body) {
 }
 
 Model to_int8(const Model& model, const Calibration& calibration, int threads) {
-  const auto is_narrow = [](const auto& entry) { return entry.second.type() == DataType::Float16 || entry.second.type() == DataType::BFloat16; };
-  require(std::ranges::none_of(model.body.constants, is_narrow), "a model stored in 16 bits cannot be quantised; start from its float32 export");
+  const auto is_narrow = [](const auto& entry) {
+    return entry.second.type() == DataType::Float16 || entry.second.type() == DataType::BFloat16;
+  };
+  require(std::ranges::none_of(model.body.constants, is_narrow),
+          "a model stored in 16 bits cannot be quantised; start from its float32 export");
   const std::vector<Tensor> first = calibration.inputs(0);
   Types inputs(first.size());
   std::ranges::transform(first, inputs.begin(), type_of);
@@ -128,7 +136,8 @@ Model to_int8(const Model& model, const Calibration& calibration, int threads) {
     if (!chosen[i]) wide.push_back(name_of(model.body.nodes[network.layers[i].node]));
   }
   log::info("{:.1f}% of the multiplications are in int8; left wider: {}",
-            100 * static_cast<double>(narrow) / static_cast<double>(network.multiplications), wide.empty() ? "no layer" : join(wide, ", "));
+            100 * static_cast<double>(narrow) / static_cast<double>(network.multiplications),
+            wide.empty() ? "no layer" : join(wide, ", "));
   return {with_qdq(model.body, network, integers, chosen), model.metadata};
 }
 

@@ -33,7 +33,8 @@ Grid grid_for(const Extremes& seen) {
   std::vector<float> spans(below.size());
   Eigen::Map<Eigen::ArrayXf>(spans.data(), below.size()) = below + above;
   std::ranges::nth_element(spans, spans.begin() + std::ssize(spans) / 2);
-  const float least_span = std::max<float>({kLeastRange * spans[spans.size() / 2], 1e-4F * (below + above).maxCoeff(), 0x1p-60F});
+  const float least_span =
+      std::max<float>({kLeastRange * spans[spans.size() / 2], 1e-4F * (below + above).maxCoeff(), 0x1p-60F});
 
   Grid grid;
   for (Eigen::Index channel = 0; channel < below.size(); ++channel) {
@@ -66,7 +67,8 @@ class Sources {
     if (const auto found = known.find(value); found != known.end()) return found->second;
     Grid grid;
     for (const Value* input : value->producer->inputs) grid.append(grid_of(input, known));
-    if (const auto* slice = value->made_by<Slice>()) grid = grid.part(slice->starts[1], value->shape[1], slice->steps[1]);
+    if (const auto* slice = value->made_by<Slice>())
+      grid = grid.part(slice->starts[1], value->shape[1], slice->steps[1]);
     for (const Grid once = grid; grid.channels() < value->shape[1];) grid.append(once);  // After a SpaceToDepth.
     return known[value] = std::move(grid);
   }

@@ -43,7 +43,7 @@ class Search {
     return {first, end, trial_(tried)};
   }
 
-  [[nodiscard]] int64_t cost_of(const Run& run, int64_t LayerCost::*kind = &LayerCost::multiplications) const {
+  [[nodiscard]] int64_t cost_of(const Run& run, int64_t LayerCost::* kind = &LayerCost::multiplications) const {
     int64_t cost = 0;
     for (size_t layer = run.first; layer < run.end; ++layer) cost += chosen_[layer] ? costs_[layer].*kind : 0;
     return cost;
@@ -69,9 +69,13 @@ class Search {
 
   /// Returns the error that it expects to have removed.
   double spare_worst(const Run& all, std::vector<Run> runs) {
-    const auto harm = [&](const Run& run) { return run.error / static_cast<double>(std::max<int64_t>(cost_of(run, &LayerCost::time), 1)); };
+    const auto harm = [&](const Run& run) {
+      return run.error / static_cast<double>(std::max<int64_t>(cost_of(run, &LayerCost::time), 1));
+    };
     const double least_harm = kLeastExcess * harm(all);
-    if (const auto dominant = std::ranges::find_if(runs, [&](const Run& run) { return is_dominant(run, all); }); dominant != runs.end()) runs = {*dominant};
+    if (const auto dominant = std::ranges::find_if(runs, [&](const Run& run) { return is_dominant(run, all); });
+        dominant != runs.end())
+      runs = {*dominant};
     std::ranges::stable_sort(runs, std::greater(), harm);
     double removed = 0;
     for (const Run& run : runs) {

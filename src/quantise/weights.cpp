@@ -52,7 +52,8 @@ class Moments {
   Moments(const Layer& layer, const Grid& grid)
       : zeros_(layer.terms() * layer.conv.groups), exact_sum_(Vector::Zero(zeros_.size())), rounded_sum_(exact_sum_) {
     for (Index term = 0; term < zeros_.size(); ++term) zeros_[term] = grid.zeros[term / layer.taps()];
-    const int64_t size = layer.terms() <= kBlockTerms ? layer.terms() : std::max(kBlockTerms / layer.taps(), int64_t{1}) * layer.taps();
+    const int64_t size =
+        layer.terms() <= kBlockTerms ? layer.terms() : std::max(kBlockTerms / layer.taps(), int64_t{1}) * layer.taps();
     for (int64_t group = 0; group < layer.conv.groups; ++group) {
       for (int64_t first = 0; first < layer.terms(); first += size) {
         const int64_t count = std::min(size, layer.terms() - first);
@@ -62,12 +63,14 @@ class Moments {
   }
 
   void add(const Matrix& patches) {
-    const Matrix rounded = ((patches.array().rint().colwise() + zeros_.array()).max(0).min(255).colwise() - zeros_.array());
+    const Matrix rounded =
+        ((patches.array().rint().colwise() + zeros_.array()).max(0).min(255).colwise() - zeros_.array());
     count_ += static_cast<float>(patches.cols());
     exact_sum_ += patches.rowwise().sum();
     rounded_sum_ += rounded.rowwise().sum();
     for (Block& block : blocks) {
-      block.products.selfadjointView<Eigen::Lower>().rankUpdate(rounded.middleRows(block.first_of_all, block.products.rows()));
+      block.products.selfadjointView<Eigen::Lower>().rankUpdate(
+          rounded.middleRows(block.first_of_all, block.products.rows()));
     }
   }
 
@@ -122,8 +125,10 @@ IntegerLayer round_layer(const Layer& layer, Grid grid, const Moments& moments) 
   ByRows exact = Eigen::Map<const ByRows>(layer.weights.data<float>(), layer.filters(), layer.terms());
   for (Index filter = 0; filter < exact.rows(); ++filter) {
     const float* steps = &result.grid.steps[filter / filters * layer.weights.shape()[1]];
-    for (Index term = 0; term < exact.cols(); term += layer.taps()) exact.row(filter).segment(term, layer.taps()) *= *steps++;
-    exact.row(filter) /= result.steps.emplace_back(std::max(exact.row(filter).cwiseAbs().maxCoeff() / kMostLevel, 0x1p-100F));
+    for (Index term = 0; term < exact.cols(); term += layer.taps())
+      exact.row(filter).segment(term, layer.taps()) *= *steps++;
+    exact.row(filter) /=
+        result.steps.emplace_back(std::max(exact.row(filter).cwiseAbs().maxCoeff() / kMostLevel, 0x1p-100F));
   }
   Eigen::Map<Eigen::Matrix<int8_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> all_levels(
       result.levels.data<int8_t>(), layer.filters(), layer.terms());
@@ -143,7 +148,8 @@ IntegerLayer round_layer(const Layer& layer, Grid grid, const Moments& moments) 
 
 }  // namespace
 
-std::vector<IntegerLayer> round_weights(const Network& network, std::vector<Grid> grids, const Calibration& calibration, int threads) {
+std::vector<IntegerLayer> round_weights(const Network& network, std::vector<Grid> grids, const Calibration& calibration,
+                                        int threads) {
   Values inputs;
   std::vector<Moments> moments;
   for (const Layer& layer : network.layers) {
@@ -153,10 +159,12 @@ std::vector<IntegerLayer> round_weights(const Network& network, std::vector<Grid
   std::mt19937 random(0);
   const int64_t per_sample = ceil_div(kPatches, static_cast<int64_t>(calibration.count));
   probe(network.graph, inputs, calibration, threads, [&](size_t /*sample*/, std::span<const Tensor> tensors) {
-    for (size_t i = 0; i < tensors.size(); ++i) moments[i].add(sample_patches(network.layers[i], grids[i], tensors[i], per_sample, random));
+    for (size_t i = 0; i < tensors.size(); ++i)
+      moments[i].add(sample_patches(network.layers[i], grids[i], tensors[i], per_sample, random));
   });
   std::vector<IntegerLayer> layers;
-  for (size_t i = 0; i < grids.size(); ++i) layers.push_back(round_layer(network.layers[i], std::move(grids[i]), moments[i]));
+  for (size_t i = 0; i < grids.size(); ++i)
+    layers.push_back(round_layer(network.layers[i], std::move(grids[i]), moments[i]));
   return layers;
 }
 

@@ -14,6 +14,7 @@ struct IntegerLayer {
 };
 
 /// Rounds each layer's weights for the least error in its results on the calibration data.
-std::vector<IntegerLayer> round_weights(const Network& network, std::vector<Grid> grids, const Calibration& calibration, int threads);
+std::vector<IntegerLayer> round_weights(const Network& network, std::vector<Grid> grids, const Calibration& calibration,
+                                        int threads);
 
 }  // namespace tercel::quantise

@@ -42,7 +42,9 @@ class Executor {
   /// allows. The outputs belong to the executor, stay where they are, and last until its next run. Allocates nothing.
   virtual std::span<const Tensor> run(std::span<const Tensor> inputs, const Frame& frame) = 0;
   /// The same, but a device may return at once. The outputs are then ready after wait(), which throws what run() would.
-  virtual std::span<const Tensor> start(std::span<const Tensor> inputs, const Frame& frame) { return run(inputs, frame); }
+  virtual std::span<const Tensor> start(std::span<const Tensor> inputs, const Frame& frame) {
+    return run(inputs, frame);
+  }
   virtual void wait() {}
   /// As run(), adding this run's times to the stages and, with `each_step`, appending its steps'.
   virtual std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
@@ -72,7 +74,9 @@ class Backend {
   [[nodiscard]] virtual std::unique_ptr<Plan> compile(Graph graph) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Lane> make_lane() const = 0;
   /// Host memory that the device reads fastest.
-  [[nodiscard]] virtual std::shared_ptr<uint8_t[]> allocate(size_t bytes) const { return std::shared_ptr<uint8_t[]>(new uint8_t[bytes]()); }
+  [[nodiscard]] virtual std::shared_ptr<uint8_t[]> allocate(size_t bytes) const {
+    return std::shared_ptr<uint8_t[]>(new uint8_t[bytes]());
+  }
 };
 
 }  // namespace tercel

@@ -1,4 +1,5 @@
-// Lowering rules that make integer convolutions of Quantise and Dequantise nodes, and keep images in bytes between them.
+// Lowering rules that make integer convolutions of Quantise and Dequantise nodes, and keep images in bytes between
+// them.
 
 #include <algorithm>
 #include <cmath>

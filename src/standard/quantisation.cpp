@@ -36,12 +36,13 @@ struct Scaling {
   /// The grid of `x` as an image, if it has one. Signed bytes are moved up by 128.
   [[nodiscard]] std::optional<Grid> grid(const Expr& x, DataType type) const {
     const bool fits = scale->size() == 1 || (block == 0 && scale.rank() == 1 && x.axis(axis) == 1);
-    if (x->constant || x.rank() < 2 || !fits || (type != DataType::UInt8 && type != DataType::Int8) || !scale->constant ||
-        (zero_point && (!(*zero_point)->constant || (*zero_point)->size() != scale->size()))) {
+    if (x->constant || x.rank() < 2 || !fits || (type != DataType::UInt8 && type != DataType::Int8) ||
+        !scale->constant || (zero_point && (!(*zero_point)->constant || (*zero_point)->size() != scale->size()))) {
       return {};
     }
     const auto per_channel = [&](const Expr& parameter) {
-      return values_of<float>(*parameter.reshape({parameter->size()}).broadcast({x.dim(is_rows(x) ? -1 : 1)})->constant);
+      return values_of<float>(
+          *parameter.reshape({parameter->size()}).broadcast({x.dim(is_rows(x) ? -1 : 1)})->constant);
     };
     Grid result{per_channel(scale), per_channel(plus(real(zero_point.value_or(x.scalar(0))), -range_of(type).first))};
     const bool usable = std::ranges::all_of(result.steps, [](float step) { return std::isnormal(step) && step > 0; }) &&
@@ -53,7 +54,8 @@ struct Scaling {
   template <Primitive Op>
   [[nodiscard]] Expr on_image(const Op& op, const Expr& x) const {
     if (x.rank() == 4) return x.apply(op);
-    if (!is_rows(x)) return x.reshape({x.dim(0), x.dim(1), 1, extent(x.shape(), 2, x.rank())}).apply(op).reshape(x.shape());
+    if (!is_rows(x))
+      return x.reshape({x.dim(0), x.dim(1), 1, extent(x.shape(), 2, x.rank())}).apply(op).reshape(x.shape());
     const Expr image = x.reshape({1, 1, x->size() / x.dim(-1), x.dim(-1)}).transpose({0, 3, 1, 2});
     return image.apply(op).transpose({0, 2, 3, 1}).reshape(x.shape());
   }
@@ -68,7 +70,9 @@ Scaling scaling_at(const Call& call, size_t input, int64_t axis, int64_t block =
   return {call[input], call.optional(input + 1), axis, block};
 }
 
-Scaling own_scaling(const Call& call) { return scaling_at(call, 1, call.integer("axis", 1), call.integer("block_size", 0)); }
+Scaling own_scaling(const Call& call) {
+  return scaling_at(call, 1, call.integer("axis", 1), call.integer("block_size", 0));
+}
 
 /// Rounds a count of steps, moves it by the zero point and saturates.
 Expr to_integers(const Expr& steps, const Expr& zero_point, DataType type) {
@@ -125,7 +129,8 @@ Expr centred(const Call& call, size_t input, int64_t axis) {
 
 Results linear_conv(const Call& call) {
   const auto bias = call.has(8) ? std::optional(real(call[8]) * real(call[1]) * real(call[4])) : std::nullopt;
-  const Expr sums = convolve(call, dequantise(call[0], scaling_at(call, 1, 1)), dequantise(call[3], scaling_at(call, 4, 0)), bias);
+  const Expr sums =
+      convolve(call, dequantise(call[0], scaling_at(call, 1, 1)), dequantise(call[3], scaling_at(call, 4, 0)), bias);
   return quantise(sums, scaling_at(call, 6, 1), call[7].type());
 }
 
@@ -138,7 +143,8 @@ Results linear_matmul(const Call& call) {
 
 void define_quantisation(Registry& registry) {
   registry["QuantizeLinear"] = {[](const Call& call) {
-    return quantise(call[0], own_scaling(call), call.has(2) ? call[2].type() : call.type("output_dtype", DataType::UInt8));
+    return quantise(call[0], own_scaling(call),
+                    call.has(2) ? call[2].type() : call.type("output_dtype", DataType::UInt8));
   }};
   registry["DequantizeLinear"] = {[](const Call& call) {
     return dequantise(call[0], own_scaling(call)).cast(call.type("output_dtype", DataType::Float32));

@@ -55,7 +55,8 @@ Ancestry::Tail Ancestry::tail_of(const std::string& value) const {
     if (node->type.ends_with("Conv")) {
       // Quantised weights come through a Div and a DequantizeLinear.
       const std::string* name = &node->inputs.at(node->type == "QLinearConv" ? 3 : 1);
-      while (producer(*name) != nullptr && (producer(*name)->type == "Div" || producer(*name)->type == "DequantizeLinear")) {
+      while (producer(*name) != nullptr &&
+             (producer(*name)->type == "Div" || producer(*name)->type == "DequantizeLinear")) {
         name = &producer(*name)->inputs.at(0);
       }
       const auto weights = body_.constants.find(*name);

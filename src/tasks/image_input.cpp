@@ -130,8 +130,10 @@ Frame frame_of(ImageView image, float threshold, float iou) {
   const ptrdiff_t row_bytes = ptrdiff_t{image.width} * bytes_per_pixel(image.format);
   if (image.stride == 0) image.stride = row_bytes;
   if (image.stride < row_bytes) fail("the frame's stride is {} bytes, but a row has {}", image.stride, row_bytes);
-  if (is_yuv(image.format) && image.width % 2 != 0) fail("an NV12 or YUYV frame has an even width, not {}", image.width);
-  if (image.format == PixelFormat::Nv12 && image.chroma == nullptr) image.chroma = image.pixels + image.height * image.stride;
+  if (is_yuv(image.format) && image.width % 2 != 0)
+    fail("an NV12 or YUYV frame has an even width, not {}", image.width);
+  if (image.format == PixelFormat::Nv12 && image.chroma == nullptr)
+    image.chroma = image.pixels + image.height * image.stride;
   return {image, threshold, iou};
 }
 

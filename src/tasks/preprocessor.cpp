@@ -21,7 +21,8 @@ Model::Body preprocessing_of(const Model& model) {
     return with(recipe.input, recipe.ending);
   } catch (const Error& error) {
     require(setting(model, "std").has_value(),
-            "the model's pre-processing is unknown; give --std and the like, or .npy inputs in place of images. As a detector or classifier: {}",
+            "the model's pre-processing is unknown; give --std and the like, or .npy inputs in place of images. As a "
+            "detector or classifier: {}",
             error.what());
     constexpr int64_t kUsualSide = 640;
     return with(image_input(with_image_size(model, kUsualSide), {}), {});
@@ -33,6 +34,8 @@ Model::Body preprocessing_of(const Model& model) {
 Preprocessor::Preprocessor(const Model& model)
     : runner_(make_engine({preprocessing_of(model)}, {.threads = 1}).state().network()) {}
 
-std::vector<Tensor> Preprocessor::inputs_for(const ImageView& image) { return copies_of(runner_.run({}, frame_of(image))); }
+std::vector<Tensor> Preprocessor::inputs_for(const ImageView& image) {
+  return copies_of(runner_.run({}, frame_of(image)));
+}
 
 }  // namespace tercel::tasks

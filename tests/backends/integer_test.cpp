@@ -24,12 +24,14 @@ Grid any_grid(Sketch& s, int64_t channels) {
 
 Expr byte_input(Sketch& s, const Shape& shape) {
   std::vector<uint8_t> levels(element_count(shape));
-  for (uint8_t& level : levels) level = static_cast<uint8_t>(s.pick<int64_t>({0, 255, s.between(0, 255), s.between(0, 255)}));
+  for (uint8_t& level : levels)
+    level = static_cast<uint8_t>(s.pick<int64_t>({0, 255, s.between(0, 255), s.between(0, 255)}));
   return s.input(make_tensor(shape, levels));
 }
 
 /// With `extreme`, all the weights are at the end of their range, where a sum of 16 bits would saturate.
-Expr integer_conv(Sketch& s, const Expr& bytes, const Grid& grid, int64_t filters, const Conv& conv, bool extreme = false) {
+Expr integer_conv(Sketch& s, const Expr& bytes, const Grid& grid, int64_t filters, const Conv& conv,
+                  bool extreme = false) {
   const Shape shape{filters, bytes.dim(1) / conv.groups, conv.window[0].size, conv.window[1].size};
   const int64_t terms = element_count(shape) / filters;
   std::vector<float> weights;
@@ -37,10 +39,12 @@ Expr integer_conv(Sketch& s, const Expr& bytes, const Grid& grid, int64_t filter
     const float step = 1e-5F * static_cast<float>(s.between(5, 10)) / std::sqrt(static_cast<float>(terms));
     for (int64_t term = 0; term < terms; ++term) {
       const int64_t channel = filter / (filters / conv.groups) * shape[1] + term / (shape[2] * shape[3]);
-      weights.push_back(step * static_cast<float>(extreme ? s.pick({-128, -128, 127}) : s.between(-128, 127)) / grid.steps[channel]);
+      weights.push_back(step * static_cast<float>(extreme ? s.pick({-128, -128, 127}) : s.between(-128, 127)) /
+                        grid.steps[channel]);
     }
   }
-  return bytes.apply(Dequantise{grid}).apply(conv, bytes.constant(make_tensor(shape, weights)), s.weights({filters}, 0.5F));
+  return bytes.apply(Dequantise{grid})
+      .apply(conv, bytes.constant(make_tensor(shape, weights)), s.weights({filters}, 0.5F));
 }
 
 class Integers {
@@ -54,7 +58,8 @@ class Integers {
     const std::vector<Tensor> expected = evaluate(s.graph, s.inputs);
     for (size_t i = 0; i < expected.size(); ++i) {
       if (expected[i].type() != DataType::UInt8) {
-        ASSERT_LE(worst_error({&actual[i], 1}, {&expected[i], 1}), options_.precision == "half" ? 4e-3 : 1e-4) << to_string(s.graph);
+        ASSERT_LE(worst_error({&actual[i], 1}, {&expected[i], 1}), options_.precision == "half" ? 4e-3 : 1e-4)
+            << to_string(s.graph);
         continue;
       }
       int64_t differing = 0;
@@ -82,7 +87,8 @@ int64_t channels(Sketch& s) { return s.pick<int64_t>({1, 3, 8, 13, 16, 32, 48, 6
 
 Expr with_epilogue(Sketch& s, Expr y) {
   if (s.chance(2)) y = s.activation(y);
-  if (s.chance(3)) y = y + (s.chance(4) ? s.input(y.shape()) : byte_input(s, y.shape()).apply(Dequantise{any_grid(s, y.dim(1))}));
+  if (s.chance(3))
+    y = y + (s.chance(4) ? s.input(y.shape()) : byte_input(s, y.shape()).apply(Dequantise{any_grid(s, y.dim(1))}));
   if (s.chance(4)) y = s.activation(y);
   return s.chance(4) ? y : y.apply(Quantise{any_grid(s, y.dim(1))});
 }
@@ -93,12 +99,14 @@ TEST_P(EveryBackend, IntegerConvolutions) {
     Sketch s(seed);
     const int64_t depth = channels(s);
     const auto groups = s.pick<int64_t>({1, 1, 1, 1, 2, depth});
-    const Expr x = byte_input(s, {s.pick({1, 1, 2}), groups == depth ? depth : groups * depth, s.between(1, 20), s.between(1, 20)});
+    const Expr x = byte_input(
+        s, {s.pick({1, 1, 2}), groups == depth ? depth : groups * depth, s.between(1, 20), s.between(1, 20)});
     WindowAxis usual = WindowAxis::centred(s.pick({0, 1, 1, 2}));
     usual.stride = s.pick({1, 1, 2});
     const Window window = s.chance(3) ? Window{s.window_axis(x.dim(2)), s.window_axis(x.dim(3))} : Window(2, usual);
     const int64_t filters = groups > 2 ? groups : groups * channels(s);
-    Integers(options()).check(s, {with_epilogue(s, integer_conv(s, x, any_grid(s, x.dim(1)), filters, {window, groups}, s.chance(6)))});
+    Integers(options()).check(
+        s, {with_epilogue(s, integer_conv(s, x, any_grid(s, x.dim(1)), filters, {window, groups}, s.chance(6)))});
   }
 }
 
@@ -108,7 +116,9 @@ TEST_P(EveryBackend, ImagesStayInBytesBetweenConvolutions) {
     Sketch s(seed);
     const Expr x = byte_input(s, {1, channels(s), s.between(2, 14), s.between(2, 14)});
     const Grid input = any_grid(s, x.dim(1));
-    const auto branch = [&] { return integer_conv(s, x, input, s.pick({8, 16, 21, 64, 70}), {Window(2)}).unary(UnaryKind::Silu); };
+    const auto branch = [&] {
+      return integer_conv(s, x, input, s.pick({8, 16, 21, 64, 70}), {Window(2)}).unary(UnaryKind::Silu);
+    };
     const Expr first = branch();
     const Expr second = branch();
     Grid grid = any_grid(s, first.dim(1));
@@ -127,7 +137,8 @@ TEST_P(EveryBackend, ConvertsImagesToBytesAndBack) {
     Sketch s(seed);
     const Shape shape{s.between(1, 2), channels(s), s.between(1, 20), s.between(1, 20)};
     const Expr reals = s.input(shape, s.pick({1.0F, 1e12F}));
-    Integers(options()).check(s, {reals.apply(Quantise{any_grid(s, shape[1])}), byte_input(s, shape).apply(Dequantise{any_grid(s, shape[1])})});
+    Integers(options()).check(s, {reals.apply(Quantise{any_grid(s, shape[1])}),
+                                  byte_input(s, shape).apply(Dequantise{any_grid(s, shape[1])})});
   }
 }
 

@@ -152,7 +152,8 @@ class Convolutions : public OnEachInstructionSet {
       if (i % p.pitch < p.channels) bytes[i] = static_cast<uint8_t>(made.input[i] + made.zeros[i % p.pitch]);
     }
     for (float& weight : weights) weight /= p.bytes ? made.steps[0] : 1;
-    const auto convolution = Convolution::make(p, method, {weights.data(), made.bias.data(), made.steps.data(), made.zeros.data()}, {machine_, arena, pool_});
+    const auto convolution = Convolution::make(
+        p, method, {weights.data(), made.bias.data(), made.steps.data(), made.zeros.data()}, {machine_, arena, pool_});
     const void* const input = p.bytes ? static_cast<const void*>(bytes.data()) : made.input.data();
     const size_t scratch_floats = convolution->scratch_bytes() / sizeof(float);
     std::vector<float> scratch(scratch_floats * pool_.size(), NAN);

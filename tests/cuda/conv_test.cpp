@@ -81,7 +81,8 @@ struct TestImage {
   TestImage(Type type, int batch, int height, int width, int channels, Output layout, float around) {
     const int pitch = round_up(channels, 16) + 32;
     first = layout == Output::Misaligned ? 3 : 16;
-    image = {nullptr, type == Type::Half, false, batch, height, width, channels, height * width * pitch, width * pitch, pitch};
+    image = {nullptr,  type == Type::Half,     false,         batch, height, width,
+             channels, height * width * pitch, width * pitch, pitch};
     image.bytes = type == Type::Int8;
     if (layout == Output::Planar)
       image = {nullptr, false, false, batch, height, width, channels, height * width * pitch, width, 1, height * width};
@@ -106,7 +107,10 @@ struct TestImage {
   }
 
   void store() {
-    stored = make_tensor({std::ssize(values)}, values, image.bytes ? DataType::UInt8 : image.half ? DataType::Float16 : DataType::Float32);
+    stored = make_tensor({std::ssize(values)}, values,
+                         image.bytes  ? DataType::UInt8
+                         : image.half ? DataType::Float16
+                                      : DataType::Float32);
   }
   void upload(const Stream& stream) { stream.copy(memory.get(), stored.data(), stored.byte_size()); }
 };
@@ -144,12 +148,14 @@ class ConvVariants : public GpuTest, public testing::WithParamInterface<std::tup
           const float* values = &input.at(n, row, column, k / (layer_.outputs / layer_.groups) * inputs);
           const float* weights = &weights_[k * inputs * taps + tap];
           const float* zeros = &zeros_[k / (layer_.outputs / layer_.groups) * inputs];
-          for (int c = 0; c < inputs; ++c) sum += double{values[c] - zeros[c]} * weights[c * taps] * (bytes_ ? kFilterStep : 1);
+          for (int c = 0; c < inputs; ++c)
+            sum += double{values[c] - zeros[c]} * weights[c * taps] * (bytes_ ? kFilterStep : 1);
         }
         sum = activate(layer_.before, sum);
         const double added = bytes_ ? (residual.at(n, y, x, k) - kZero) * kStep : residual.at(n, y, x, k);
         if (layer_.residual) sum = activate(conv.epilogue.after, sum + added);
-        result.push_back(conv.epilogue.output_levels.scales != nullptr ? std::clamp(sum / kStep + kZero, 0.0, 255.0) : sum);
+        result.push_back(conv.epilogue.output_levels.scales != nullptr ? std::clamp(sum / kStep + kZero, 0.0, 255.0)
+                                                                       : sum);
       }
     }
     return result;
@@ -221,7 +227,8 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
     conv.offsets.table = to_device(tabulate_offsets(conv, weights_.data(), zeros_.data()));
     conv.epilogue.steps = uniform(kFilterStep);
     conv.epilogue.residual_reals = {uniform(kStep), uniform(-kZero * kStep)};
-    if (layer_.output != Output::Planar) conv.epilogue.output_levels = {uniform(1 / (255 * kStep)), uniform(kZero / 255)};
+    if (layer_.output != Output::Planar)
+      conv.epilogue.output_levels = {uniform(1 / (255 * kStep)), uniform(kZero / 255)};
   }
   if (layer_.residual) {
     conv.epilogue.residual = residual.image;
@@ -250,8 +257,7 @@ TEST_P(ConvVariants, MatchPlainLoopsAndKeepToTheirChannels) {
   for (const auto& [variant, cost] : conv_variants(conv, half_, device.capabilities)) {
     const DeviceMemory packed = allocate_on_device(packed_weight_bytes(conv, variant));
     conv.weights = packed.get();
-    stream.launch(pack_weights(conv, variant, plain, packed.get(),
-                               outputs[0].image.overflow));
+    stream.launch(pack_weights(conv, variant, plain, packed.get(), outputs[0].image.overflow));
     for (TestImage& output : outputs) output.upload(stream);
     const LaunchGraph twice =
         LaunchGraph::chain({{convolve(conv, variant, device.capabilities)}}, 2, device.capabilities);
@@ -272,7 +278,9 @@ std::string name_of_case(const testing::TestParamInfo<ConvVariants::ParamType>& 
   return std::string(layer.name) + std::array{"_fp32", "_half", "_int8"}.at(static_cast<size_t>(type));
 }
 
-INSTANTIATE_TEST_SUITE_P(Layers, ConvVariants, testing::Combine(testing::ValuesIn(kLayers), testing::Values(Type::Fp32, Type::Half, Type::Int8)),
+INSTANTIATE_TEST_SUITE_P(Layers, ConvVariants,
+                         testing::Combine(testing::ValuesIn(kLayers),
+                                          testing::Values(Type::Fp32, Type::Half, Type::Int8)),
                          name_of_case);
 
 TEST(Divisor, AgreesWithDivision) {

@@ -30,7 +30,9 @@ def test_only_the_altered_node_has_an_error_of_its_own(tercel, network, altered,
 
 
 def test_quantisation_counts_towards_its_layer(tercel, network, calibration, sample):
-    (report,) = tercel.json("compare", network, "--precision", "int8", "--calibration", calibration, "-i", sample, *QUICKLY)
+    (report,) = tercel.json(
+        "compare", network, "--precision", "int8", "--calibration", calibration, "-i", sample, *QUICKLY
+    )
     errors = [node["own_error"] for node in report["nodes"] if node["operator"] == "Conv"]
     assert len(errors) == 5 and 1e-3 < max(errors) < 0.03
 

@@ -54,7 +54,9 @@ def test_images_get_the_tasks_preprocessing(run_model, network, tmp_path):
     for index, image in enumerate(pixels[:-1]):
         Image.fromarray(image).save(tmp_path / f"{index}.PNG")
     x = [np.float32(pixels[-1].transpose(2, 0, 1)[None] / 255)]
-    assert_agree(run_model(network, x, "--precision", "int8", "--calibration", tmp_path), onnx_runtime(network, x), 0.02)
+    assert_agree(
+        run_model(network, x, "--precision", "int8", "--calibration", tmp_path), onnx_runtime(network, x), 0.02
+    )
 
 
 def test_refusals(tercel, network, samples, tmp_path):
@@ -76,7 +78,9 @@ def test_refusals(tercel, network, samples, tmp_path):
 
 @pytest.mark.parametrize("form", [quantization.QuantFormat.QDQ, quantization.QuantFormat.QOperator])
 @pytest.mark.parametrize("signed", [False, True])
-def test_onnx_runtimes_quantised_models_run_on_integers(tercel, run_model, network, samples, tmp_path, device, form, signed):
+def test_onnx_runtimes_quantised_models_run_on_integers(
+    tercel, run_model, network, samples, tmp_path, device, form, signed
+):
     class Reader(quantization.CalibrationDataReader):
         feeds = iter({"images": sample} for sample in samples)
 

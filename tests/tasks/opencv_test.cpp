@@ -28,8 +28,9 @@ TEST(OpenCvFrame, YuvGivesOpenCvsColours) {
   constexpr int kSide = 64;
   cv::Mat1b planes(kSide * 3 / 2, kSide);
   cv::Mat2b packed(kSide, kSide);
-  for (const auto& [yuv, format, code] : {std::tuple<cv::Mat, PixelFormat, int>(planes, PixelFormat::Nv12, cv::COLOR_YUV2RGB_NV12),
-                                          {packed, PixelFormat::Yuyv, cv::COLOR_YUV2RGB_YUYV}}) {
+  for (const auto& [yuv, format, code] :
+       {std::tuple<cv::Mat, PixelFormat, int>(planes, PixelFormat::Nv12, cv::COLOR_YUV2RGB_NV12),
+        {packed, PixelFormat::Yuyv, cv::COLOR_YUV2RGB_YUYV}}) {
     cv::RNG(1).fill(yuv, cv::RNG::UNIFORM, 0, 256);
     cv::Mat3b rgb;
     cv::cvtColor(yuv, rgb, code);

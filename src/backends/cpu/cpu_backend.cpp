@@ -13,9 +13,10 @@ namespace tercel::cpu {
 namespace {
 
 const LayerKind& kind_for(const Operator& op, const Types& inputs) {
-  for (const LayerKind* kind : {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer,
-                                &kNormaliseLayer, &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer,
-                                &kCostVolumeLayer, &kImageLayer, &kBoxesLayer, &kRoundedLayer, &kQuantiseLayer, &kDequantiseLayer}) {
+  for (const LayerKind* kind :
+       {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer, &kNormaliseLayer,
+        &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer, &kCostVolumeLayer, &kImageLayer, &kBoxesLayer,
+        &kRoundedLayer, &kQuantiseLayer, &kDequantiseLayer}) {
     if (kind->takes(op, inputs)) return *kind;
   }
   return kPlainLayer;

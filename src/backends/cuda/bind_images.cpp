@@ -49,9 +49,12 @@ Recipe bind_resize(Step& step, const Binder& binder) {
 
 Recipe bind_conversion(Step& step, const Binder& binder) {
   const auto* quantise = step.as<Quantise>();
-  const Affine function = quantise != nullptr ? to_levels(quantise->grid, binder) : to_reals(step.as<Dequantise>()->grid, binder);
+  const Affine function =
+      quantise != nullptr ? to_levels(quantise->grid, binder) : to_reals(step.as<Dequantise>()->grid, binder);
   step.kernel = "convert";
-  return [function](const Operands& operands) { return std::vector{convert({operands.input(), operands.output(), function})}; };
+  return [function](const Operands& operands) {
+    return std::vector{convert({operands.input(), operands.output(), function})};
+  };
 }
 
 /// A picture's few channels stay in planes for the stem kernel.

@@ -85,7 +85,8 @@ cudaError_t add_edge(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to
 
 /// Lets one card test and time the kernels of older ones.
 void restrict_to(std::string_view isa, Capabilities& device) {
-  require(isa == "sm_75" || isa == "sm_80" || isa == "sm_87", "TERCEL_CUDA_ISA must be sm_75, sm_80 or sm_87, not \"{}\"", isa);
+  require(isa == "sm_75" || isa == "sm_80" || isa == "sm_87",
+          "TERCEL_CUDA_ISA must be sm_75, sm_80 or sm_87, not \"{}\"", isa);
   device.wgmma = device.dependent_launch = false;
   device.mma = device.mma && isa != "sm_75";
   device.integrated = isa == "sm_87";

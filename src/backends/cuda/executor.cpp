@@ -18,7 +18,8 @@ class CudaExecutor final : public Executor {
         graph_(plan.graph(workspace_)),
         results_(plan.device().integrated ? nullptr : allocate_pinned(workspace_.output_bytes())),
         reads_pixels_(has_stage(Stage::Preprocess)),
-        reads_frame_(reads_pixels_ || has_stage(Stage::Postprocess)), uploader_(workspace_.frame(), plan.device(), stream) {
+        reads_frame_(reads_pixels_ || has_stage(Stage::Postprocess)),
+        uploader_(workspace_.frame(), plan.device(), stream) {
     std::byte* const results = results_ ? results_.get() : workspace_.outputs();
     for (const TensorType& output : plan.schedule().outputs) {
       outputs_.emplace_back(output.type, output.shape, results + workspace_.output_offset(outputs_.size()));

@@ -10,7 +10,8 @@ namespace {
 
 auto fields_of(const Frame& frame) {
   const ImageView& image = frame.image;
-  return std::tuple(image.pixels, image.chroma, image.width, image.height, image.stride, image.format, frame.threshold, frame.iou);
+  return std::tuple(image.pixels, image.chroma, image.width, image.height, image.stride, image.format, frame.threshold,
+                    frame.iou);
 }
 
 }  // namespace
@@ -42,7 +43,8 @@ ImageView FrameUploader::upload_pixels(ImageView image) {
     if (pitch == row_bytes) {
       stream_.copy(to, lowest, row_bytes * rows);
     } else {
-      check(cudaMemcpy2DAsync(to, row_bytes, lowest, pitch, row_bytes, rows, cudaMemcpyDefault, stream_.get()), "uploading a frame");
+      check(cudaMemcpy2DAsync(to, row_bytes, lowest, pitch, row_bytes, rows, cudaMemcpyDefault, stream_.get()),
+            "uploading a frame");
     }
     return reinterpret_cast<const uint8_t*>(to) + top_row * row_bytes;
   };

@@ -11,7 +11,8 @@ namespace tercel::cuda {
 /// the kernels read.
 class FrameUploader {
  public:
-  FrameUploader(Frame* block, const Capabilities& device, const Stream& stream) : block_(block), device_(device), stream_(stream) {}
+  FrameUploader(Frame* block, const Capabilities& device, const Stream& stream)
+      : block_(block), device_(device), stream_(stream) {}
 
   void upload(const Frame& frame, bool with_pixels);
 

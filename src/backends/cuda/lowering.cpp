@@ -85,7 +85,9 @@ class Layouts final : public LayoutRules {
   [[nodiscard]] std::optional<DataType> operand_type(const Node& node, size_t index) const override {
     if (node.as<Custom>() != nullptr) return node.inputs[index]->type;
     const bool needs_half = node.as<FusedConv>() != nullptr ? index == 0 && !is_stem(node, target_) : multiplies(node);
-    return needs_half && target_.half() && node.inputs[index]->type == DataType::Float32 ? std::optional(DataType::Float16) : std::nullopt;
+    return needs_half && target_.half() && node.inputs[index]->type == DataType::Float32
+               ? std::optional(DataType::Float16)
+               : std::nullopt;
   }
 
   /// Whole 16-byte vectors; whole cache lines once the waste is small.
@@ -122,7 +124,8 @@ bool has_constant_weights(const Node& node) {
 
 bool can_lower(const Node& node) {
   if (const auto* custom = node.as<Custom>()) return custom->definition->run_cuda != nullptr;
-  if (node.as<SpaceToDepth>() != nullptr || node.as<Quantise>() != nullptr || node.as<Dequantise>() != nullptr) return true;
+  if (node.as<SpaceToDepth>() != nullptr || node.as<Quantise>() != nullptr || node.as<Dequantise>() != nullptr)
+    return true;
   const auto* pad = node.as<Pad>();
   if (pad != nullptr && pad->mode == PadMode::Constant) return true;
 

@@ -19,11 +19,14 @@ std::string key_of(const Convolution& conv, const Target& target) {
   const Image& input = conv.input;
   const Epilogue& epilogue = conv.epilogue;
   const Image& output = epilogue.destinations[0].image;
-  return fmt::format("{} {} conv {}x{}x{}x{} to {} window {} {} groups {} activation {} residual {} outputs {} {}",
-                     target.device.name, input.bytes ? "int8" : target.half() ? "half" : "fp32", input.batch, input.channels, input.height,
-                     input.width, conv.channels, axis(conv.rows), axis(conv.columns), conv.groups,
-                     static_cast<int>(epilogue.before.kind), epilogue.residual.channels > 0, epilogue.destination_count,
-                     output.element_bytes() == input.element_bytes() && output.aligned);
+  return fmt::format(
+      "{} {} conv {}x{}x{}x{} to {} window {} {} groups {} activation {} residual {} outputs {} {}", target.device.name,
+      input.bytes     ? "int8"
+      : target.half() ? "half"
+                      : "fp32",
+      input.batch, input.channels, input.height, input.width, conv.channels, axis(conv.rows), axis(conv.columns),
+      conv.groups, static_cast<int>(epilogue.before.kind), epilogue.residual.channels > 0, epilogue.destination_count,
+      output.element_bytes() == input.element_bytes() && output.aligned);
 }
 
 /// Neighbouring layers overlap and compete for shared memory, so a variant is timed in turn with the layer before it.

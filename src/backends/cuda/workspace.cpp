@@ -55,7 +55,8 @@ Image Operands::image(const View& view) const {
                          .row_stride = stride(2),
                          .pixel_stride = stride(3),
                          .channel_stride = stride(1),
-                         .overflow = overflow, .bytes = view.type == DataType::UInt8});
+                         .overflow = overflow,
+                         .bytes = view.type == DataType::UInt8});
 }
 
 View transposed(View view, const Axes& permutation) {

@@ -21,7 +21,9 @@ class Workspace {
 
   [[nodiscard]] std::byte* input(size_t index) const { return memory_.get() + input_offsets_[index]; }
   /// The outputs follow one another, so one copy fetches them all.
-  [[nodiscard]] std::byte* outputs() const { return shared_outputs_ ? shared_outputs_.get() : memory_.get() + outputs_offset_; }
+  [[nodiscard]] std::byte* outputs() const {
+    return shared_outputs_ ? shared_outputs_.get() : memory_.get() + outputs_offset_;
+  }
   [[nodiscard]] size_t output_offset(size_t index) const { return output_offsets_[index]; }
   [[nodiscard]] size_t output_bytes() const { return output_offsets_.back(); }
   [[nodiscard]] Frame* frame() const { return reinterpret_cast<Frame*>(memory_.get()); }

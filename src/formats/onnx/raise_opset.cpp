@@ -23,7 +23,8 @@ void move_to_inputs(Model::Node& node, ModelBuilder& build, std::initializer_lis
     if (const auto* real = std::get_if<float>(&value)) input = build.scalar(*real);
     if (const auto* integer = std::get_if<int64_t>(&value)) input = build.integers({*integer});
     if (const auto* integers = std::get_if<std::vector<int64_t>>(&value)) input = build.integers(*integers);
-    if (const auto* reals = std::get_if<std::vector<float>>(&value)) input = build.constant(make_tensor({std::ssize(*reals)}, *reals));
+    if (const auto* reals = std::get_if<std::vector<float>>(&value))
+      input = build.constant(make_tensor({std::ssize(*reals)}, *reals));
   }
   while (node.inputs.back().empty()) node.inputs.pop_back();
 }
@@ -65,7 +66,8 @@ Model::Body raised(const Model::Body& body) {
   result.nodes.clear();
   for (Model::Node node : body.nodes) {
     for (auto& [name, attribute] : node.attributes) {
-      if (auto* inner = std::get_if<std::shared_ptr<const Model::Body>>(&attribute)) *inner = std::make_shared<Model::Body>(raised(**inner));
+      if (auto* inner = std::get_if<std::shared_ptr<const Model::Body>>(&attribute))
+        *inner = std::make_shared<Model::Body>(raised(**inner));
     }
     build.begin_layer(name_of(node));
     if (is_standard(node) && node.opset < kOpset) raise(node, build);

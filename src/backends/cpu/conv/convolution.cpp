@@ -13,7 +13,8 @@ std::string to_string(const ConvMethod& method) {
   using enum ConvMethod::Algorithm;
   const std::string algorithm = method.algorithm == Winograd ? fmt::format("winograd {0}x{0}", method.tile_size())
                                                              : (method.algorithm == Direct ? "direct" : "depthwise");
-  return fmt::format("{}{}, {} blocks x {} parts", algorithm, std::array{"", " int16", " int8"}.at(static_cast<size_t>(method.arithmetic)), method.blocks,
+  return fmt::format("{}{}, {} blocks x {} parts", algorithm,
+                     std::array{"", " int16", " int8"}.at(static_cast<size_t>(method.arithmetic)), method.blocks,
                      method.parts);
 }
 
@@ -30,13 +31,15 @@ void Convolution::run(const ConvOperands& operands, const Workers& workers) cons
   const int64_t pixels = problem_.output_pixels();
   const Range rows{0, problem_.output_height()};
   const Range units{0, unit_count(rows.size())};
-  const size_t bytes = problem_.batch *
-                       (problem_.height * problem_.width * problem_.channels * problem_.element_bytes() + pixels * problem_.filters * problem_.epilogue.output.element_bytes());
+  const size_t bytes =
+      problem_.batch * (problem_.height * problem_.width * problem_.channels * problem_.element_bytes() +
+                        pixels * problem_.filters * problem_.epilogue.output.element_bytes());
   const bool in_cache = bytes < machine_.cache_bytes * machine_.threads / 2;
   // Neighbouring tasks go to one worker, and share their weights.
   workers.pool.for_each(static_cast<int>(blocks * method_.parts), [&](int task, int worker) {
     const int64_t image = task % blocks / method_.blocks;
-    compute({problem_.advanced(operands.input, image * problem_.image_stride), output_of(operands).at(image * pixels, 0), rows, in_cache},
+    compute({problem_.advanced(operands.input, image * problem_.image_stride),
+             output_of(operands).at(image * pixels, 0), rows, in_cache},
             units.piece(task % method_.blocks, method_.blocks), task / blocks, workers.scratch(worker));
   });
 }

@@ -116,7 +116,8 @@ class CostModel {
     if (!winograd) {
       const double copying = reads_in_place(conv_) ? 0.5 : 2 + 2 * spilled;
       return multiplying + rounding +
-             copying * input_pixels(rows) * static_cast<double>(conv_.channels * conv_.element_bytes()) / 4 / static_cast<double>(lanes_);
+             copying * input_pixels(rows) * static_cast<double>(conv_.channels * conv_.element_bytes()) / 4 /
+                 static_cast<double>(lanes_);
     }
     return multiplying + rounding +
            positions * rows * ((3.5 + 2 * spilled) * channel_vectors_ + (2.5 + 2 * spilled) * vectors + 1 + panels);
@@ -166,7 +167,8 @@ std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& m
   const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
                           problem.channels <= kMostInt16Depth;
   model.consider({.algorithm = Direct, .arithmetic = exact});
-  if (int16_fits && problem.taps() == 1 && !problem.bytes) model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Int16});
+  if (int16_fits && problem.taps() == 1 && !problem.bytes)
+    model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Int16});
   for (int form = 0; form < std::ssize(kWinogradForms) && channels_last && problem.groups == 1; ++form) {
     if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;
     model.consider({.algorithm = Winograd, .form = form});

@@ -101,7 +101,9 @@ class Direct final : public Convolution {
       product.row_starts = &pixel_starts_[first_column];
     }
     if (method().int16()) left = round_input(static_cast<const float*>(left), product, scratch + window_floats_);
-    Multiply* const multiply = conv.bytes ? kernels().bytes.multiply : method().int16() ? kernels().multiply_int16 : kernels().multiply_float;
+    Multiply* const multiply = conv.bytes         ? kernels().bytes.multiply
+                               : method().int16() ? kernels().multiply_int16
+                                                  : kernels().multiply_float;
 
     const auto panels = panels_.part(part, method().parts);
     const Ahead next_block = next_input(image, pixels, rows);
@@ -149,7 +151,8 @@ class Direct final : public Convolution {
       std::memcpy(window, blank_row_.data(), before);
       const void* const row = conv.advanced(input, y * conv.row_stride);
       if (conv.bytes) {
-        copy_bytes({static_cast<const uint8_t*>(row), conv.pitch}, {window + before, pitch_}, conv.width, conv.channels);
+        copy_bytes({static_cast<const uint8_t*>(row), conv.pitch}, {window + before, pitch_}, conv.width,
+                   conv.channels);
       } else {
         kernels().copy_matrix({static_cast<const float*>(row), conv.pitch, conv.channel_stride},
                               {reinterpret_cast<float*>(window + before), pitch_}, conv.width, conv.channels);
@@ -178,8 +181,7 @@ class Direct final : public Convolution {
       for (int64_t tap = 0; tap < taps; ++tap) {
         float* const row = panel + (tap / run_taps_ * run_terms_ + tap % run_taps_ * depth_ + channel) * width;
         for (int column = 0; column < count; ++column) {
-          row[column] =
-              flushed(weights[((first + column) * depth_ + channel) * taps + tap]);
+          row[column] = flushed(weights[((first + column) * depth_ + channel) * taps + tap]);
         }
       }
     }
@@ -196,7 +198,7 @@ class Direct final : public Convolution {
   int64_t run_terms_;  ///< Padded to whole words.
   int64_t window_floats_ = 0;
   std::vector<uint8_t> blank_row_;  ///< A row of the window that is all padding.
-  std::vector<int> pixel_starts_;  ///< Empty where the pixels are evenly spaced.
+  std::vector<int> pixel_starts_;   ///< Empty where the pixels are evenly spaced.
   std::vector<int> runs_;
   Panels panels_;
 };

@@ -28,8 +28,8 @@ void pack_words(const float* matrix, int64_t depth, int width, int64_t per_word,
 
 }  // namespace
 
-Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, Arithmetic arithmetic,
-               const Workshop& workshop, const Fill& fill) {
+Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth,
+               Arithmetic arithmetic, const Workshop& workshop, const Fill& fill) {
   const Kernels& kernels = *workshop.machine.kernels;
   const int64_t per_word = terms_per_word(arithmetic, kernels);
   const bool integers = arithmetic != Arithmetic::Float;
@@ -61,7 +61,8 @@ Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t m
   workshop.pool.for_each(static_cast<int>(panels_.size()), [&](int index, int worker) {
     const Panel& panel = panels_[index];
     float* const floats = integers ? &staging[worker * staged] : panel.words;
-    if (panel.columns < panel.width || arithmetic == Arithmetic::Int8) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
+    if (panel.columns < panel.width || arithmetic == Arithmetic::Int8)
+      std::fill_n(floats, matrices * depth * panel.width, 0.0F);
     fill(panel.first_filter, panel.columns, panel.width, floats);
     for (int64_t matrix = 0; integers && matrix < matrices; ++matrix) {
       float* const own = floats + matrix * depth * panel.width;

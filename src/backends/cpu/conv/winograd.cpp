@@ -22,9 +22,7 @@ class Winograd final : public Convolution {
         input_step_(odd_lines(units_per_block() * pitch_)),
         product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
         panels_(problem, weights, form_.weights() * form_.weights(), problem.channels, method.arithmetic, workshop,
-                [&](int64_t first, int count, int width, float* panel) {
-                  pack(weights, first, count, width, panel);
-                }) {
+                [&](int64_t first, int count, int width, float* panel) { pack(weights, first, count, width, panel); }) {
     if (problem.bytes) zeros_ = workshop.padded(std::span(weights.input_zeros, problem.channels)).data();
     const int size = form_.positions();
     const auto weight_of = [&](int position) { return std::min(position, form_.weights() - 1); };
@@ -117,7 +115,8 @@ class Winograd final : public Convolution {
   void transform_inputs(const Image& image, Range tiles, const Block& block) const {
     const ConvProblem& conv = problem();
     const bool int16 = method().int16();
-    InputTile tile{.image = image.input, .zeros = zeros_,
+    InputTile tile{.image = image.input,
+                   .zeros = zeros_,
                    .row_step = conv.rows.dilation * conv.row_stride,
                    .column_step = conv.columns.dilation * conv.pitch,
                    .channels = static_cast<int>(conv.channels),
@@ -171,7 +170,8 @@ class Winograd final : public Convolution {
                     .bias = panel.bias,
                     .channels = panel.columns,
                     .row_step = conv.rows.dilation * width * output.pitch * output.epilogue.output.element_bytes(),
-                    .residual_row_step = conv.rows.dilation * width * output.residual_pitch * output.epilogue.residual.element_bytes()};
+                    .residual_row_step =
+                        conv.rows.dilation * width * output.residual_pitch * output.epilogue.residual.element_bytes()};
     for_each_tile(image, tiles, [&](int64_t index, const Span& row, const Span& column) {
       tile.products = block.products + index * panel.width;
       tile.rows = row.outputs;

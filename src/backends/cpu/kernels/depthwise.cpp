@@ -39,7 +39,9 @@ struct OnBytes {
 template <typename On, int kTaps, int kStride, typename Read>
 HWY_INLINE void add_row(const DepthwiseRow& row, const typename On::Weight* weights, const Read& read,
                         typename On::Vector (&sums)[kPixels]) {
-  const auto weight = [&](int tap) { return hn::LoadU(hn::ScalableTag<typename On::Weight>(), weights + tap * kLanes); };
+  const auto weight = [&](int tap) {
+    return hn::LoadU(hn::ScalableTag<typename On::Weight>(), weights + tap * kLanes);
+  };
   if constexpr (kTaps == 0) {
     for (int tap = 0; tap < row.taps; ++tap) {
       TERCEL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
@@ -78,7 +80,8 @@ HWY_NOINLINE HWY_FLATTEN void filter_row(const DepthwiseRow& given) {
       const auto filter_vector = [&](int channel, const auto& read) {
         typename On::Vector sums[kPixels];
         TERCEL_UNROLL for (auto& sum : sums) sum = On::start(row, channel);
-        const auto* weights = static_cast<const typename On::Weight*>(row.weights) + channel / kLanes * row.weights_step;
+        const auto* weights =
+            static_cast<const typename On::Weight*>(row.weights) + channel / kLanes * row.weights_step;
         const auto* input = static_cast<const Element*>(row.input) + left * row.pitch + channel;
         for (int y = 0; y < row.tap_rows; ++y, weights += row.taps * kLanes, input += row.row_step) {
           add_row<On, kTaps, kStride>(row, weights, [&](int x) { return read(input + x * row.pitch, left + x); }, sums);

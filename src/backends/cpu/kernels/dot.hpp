@@ -62,7 +62,8 @@ HWY_INLINE Ints pair_operand(Ints pairs) { return pairs; }
 
 HWY_INLINE Ints pair_operand(Ints pairs) {
   const int16x8_t halves = vreinterpretq_s16_s32(pairs.raw);
-  return Ints(vreinterpretq_s32_s16(vcombine_s16(vget_low_s16(vuzp1q_s16(halves, halves)), vget_low_s16(vuzp2q_s16(halves, halves)))));
+  return Ints(vreinterpretq_s32_s16(
+      vcombine_s16(vget_low_s16(vuzp1q_s16(halves, halves)), vget_low_s16(vuzp2q_s16(halves, halves)))));
 }
 
 /// All lanes of `left` hold the same pair.

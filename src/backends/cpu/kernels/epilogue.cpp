@@ -72,7 +72,8 @@ HWY_INLINE void finish_as(const float* sums, ptrdiff_t sums_pitch, int rows, int
 }
 
 /// For an epilogue whose last function is not a clamp: its second half is another epilogue.
-HWY_NOINLINE void finish_in_two_steps(const float* sums, ptrdiff_t sums_pitch, int rows, int columns, const Output& to) {
+HWY_NOINLINE void finish_in_two_steps(const float* sums, ptrdiff_t sums_pitch, int rows, int columns,
+                                      const Output& to) {
   float between[kPanelColumns];
   for (ptrdiff_t row = 0; row < rows; ++row) {
     for (int column = 0; column < columns; column += kPanelColumns) {
@@ -81,7 +82,8 @@ HWY_NOINLINE void finish_in_two_steps(const float* sums, ptrdiff_t sums_pitch, i
       const Epilogue& epilogue = part.epilogue;
       finish(sums + row * sums_pitch + column, 0, 1, count,
              {between, 0, part.residual, 0, {.first = epilogue.first, .residual = epilogue.residual}}, 0, 0);
-      finish(between, 0, 1, count, {.data = part.data, .epilogue = {.first = epilogue.last, .output = epilogue.output}}, 0, 0);
+      finish(between, 0, 1, count, {.data = part.data, .epilogue = {.first = epilogue.last, .output = epilogue.output}},
+             0, 0);
     }
   }
 }

@@ -53,7 +53,10 @@ struct Output {
     return static_cast<const char*>(residual) + (row * residual_pitch + column) * epilogue.residual.element_bytes();
   }
   [[nodiscard, gnu::always_inline]] Output at(ptrdiff_t row, ptrdiff_t column) const {
-    return {target(row, column), pitch, addend(row, column), residual_pitch,
+    return {target(row, column),
+            pitch,
+            addend(row, column),
+            residual_pitch,
             {epilogue.first, epilogue.last, epilogue.residual.from(column), epilogue.output.from(column)}};
   }
 };

@@ -18,9 +18,11 @@ struct Matrix {
 using CopyMatrix = void(Matrix<const float> from, Matrix<float> to, ptrdiff_t rows, ptrdiff_t columns);
 
 /// The same for bytes whose rows are contiguous.
-[[gnu::always_inline]] inline void copy_bytes(Matrix<const uint8_t> from, Matrix<uint8_t> to, ptrdiff_t rows, ptrdiff_t columns) {
+[[gnu::always_inline]] inline void copy_bytes(Matrix<const uint8_t> from, Matrix<uint8_t> to, ptrdiff_t rows,
+                                              ptrdiff_t columns) {
   if (from.row_stride == columns && to.row_stride == columns) columns *= rows, rows = 1;
-  for (ptrdiff_t row = 0; row < rows; ++row) std::memcpy(to.data + row * to.row_stride, from.data + row * from.row_stride, columns);
+  for (ptrdiff_t row = 0; row < rows; ++row)
+    std::memcpy(to.data + row * to.row_stride, from.data + row * from.row_stride, columns);
 }
 
 }  // namespace tercel::cpu

@@ -23,7 +23,8 @@ struct IntegerSums {
       TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
         const Floats sum = hn::ConvertTo(kFloats, sums[r][v]);
         if constexpr (kScalesRows) {
-          results[r][v] = hn::MulAdd(sum * column_scale, splat(product.row_scales[(row + r) * product.row_scales_pitch]), bias);
+          results[r][v] =
+              hn::MulAdd(sum * column_scale, splat(product.row_scales[(row + r) * product.row_scales_pitch]), bias);
         } else {
           results[r][v] = hn::MulAdd(sum, column_scale, bias);
         }

@@ -60,7 +60,8 @@ HWY_FLATTEN void pick_bytes(const ResampledRow& row) {
         const int channel = HWY_MIN(next, job.channels - lanes);  // The last vector overlaps the one before it.
         auto peak = hn::Zero(tag);
         for (int r = job.rows.starts[job.row]; r < job.rows.starts[job.row + 1]; ++r) {
-          const uint8_t* const line = static_cast<const uint8_t*>(job.image) + job.rows.sources[r] * job.row_stride + channel;
+          const uint8_t* const line =
+              static_cast<const uint8_t*>(job.image) + job.rows.sources[r] * job.row_stride + channel;
           for (int c = job.columns.starts[x]; c < job.columns.starts[x + 1]; ++c) {
             peak = hn::Max(peak, hn::LoadU(tag, line + job.columns.sources[c] * job.pitch));
           }

@@ -69,7 +69,9 @@ HWY_INLINE auto low_bytes(Ints values) {
 struct Whole {
   [[nodiscard]] HWY_INLINE static Floats load(const float* from) { return TERCEL_ISA::load(from); }
   HWY_INLINE static void store(Floats values, float* to) { TERCEL_ISA::store(values, to); }
-  [[nodiscard]] HWY_INLINE static Ints load(const uint8_t* from) { return hn::PromoteTo(kInts, hn::LoadU(kLaneBytes, from)); }
+  [[nodiscard]] HWY_INLINE static Ints load(const uint8_t* from) {
+    return hn::PromoteTo(kInts, hn::LoadU(kLaneBytes, from));
+  }
   HWY_INLINE static void store(Ints values, uint8_t* to) { hn::StoreU(low_bytes(values), kLaneBytes, to); }
 };
 

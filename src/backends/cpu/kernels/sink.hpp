@@ -8,7 +8,8 @@ namespace tercel::cpu::TERCEL_ISA {
 Finish finish;
 
 /// Takes sums out of a kernel's registers, a block of at most kMostRows by kPanelColumns at a time. An epilogue made of
-/// straight lines, on floats, is applied on the way. Any other waits in a buffer for finish(), which keeps the kernels small.
+/// straight lines, on floats, is applied on the way. Any other waits in a buffer for finish(), which keeps the kernels
+/// small.
 class Sink {
  public:
   static constexpr int kMostRows = 8;
@@ -22,7 +23,8 @@ class Sink {
         leaks_(output.epilogue.first.kind == UnaryKind::LeakyRelu),
         clips_(!leaks_ && is_bounded(output.epilogue.first)),
         deferred_((!leaks_ && output.epilogue.first.kind != UnaryKind::Clip) ||
-                  (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip) || output.epilogue.residual.is_set() || output.epilogue.output.is_set()) {}
+                  (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip) ||
+                  output.epilogue.residual.is_set() || output.epilogue.output.is_set()) {}
 
   /// Starts a block of `rows` by `columns` at the output's `row` and `column`.
   HWY_INLINE void open(ptrdiff_t row, ptrdiff_t column, int rows, int columns) {

@@ -49,7 +49,8 @@ class Transforms {
     if (inside) {
       for (; channel + kLanes <= tile.channels; channel += kLanes) {
         const auto read = reader(channel, Whole{});
-        input_vector<Element>(tile, channel, [&](const Element* pixel, int /*row*/, int /*column*/) { return read(pixel); });
+        input_vector<Element>(tile, channel,
+                              [&](const Element* pixel, int /*row*/, int /*column*/) { return read(pixel); });
       }
     }
     const unsigned rows = (1U << tile.end_row) - (1U << tile.first_row);
@@ -88,7 +89,8 @@ class Transforms {
       }
       sink.close();
       output.data = static_cast<char*>(output.data) + tile.row_step;
-      if (output.residual != nullptr) output.residual = static_cast<const char*>(output.residual) + tile.residual_row_step;
+      if (output.residual != nullptr)
+        output.residual = static_cast<const char*>(output.residual) + tile.residual_row_step;
     }
   }
 
@@ -104,13 +106,14 @@ class Transforms {
     const ptrdiff_t column_step = tile.column_step;
     const ptrdiff_t ahead = tile.ahead;
     for (int row = 0; row < kSize; ++row) {
-      const Element* const pixels = static_cast<const Element*>(tile.image) + (tile.corner + row * tile.row_step + channel);
+      const Element* const pixels =
+          static_cast<const Element*>(tile.image) + (tile.corner + row * tile.row_step + channel);
       apply_b(
           [&](int column) {
             if constexpr (std::is_same_v<Element, float>) {
-            __builtin_prefetch(pixels + column * column_step + kLanes);
-            // The next tile shares this one's last columns, so it needs only the others.
-            if (column >= 3 - kStride) prefetch(pixels + column * column_step + ahead);
+              __builtin_prefetch(pixels + column * column_step + kLanes);
+              // The next tile shares this one's last columns, so it needs only the others.
+              if (column >= 3 - kStride) prefetch(pixels + column * column_step + ahead);
             }
             return read(pixels + column * column_step, row, column);
           },
@@ -176,7 +179,9 @@ struct AllTransforms<std::integer_sequence<int, kForm...>> {
 
 }  // namespace
 
-void transform_input(int form, const InputTile& tile) { (tile.zeros != nullptr ? AllTransforms<>::kByteInput : AllTransforms<>::kInput)[form](tile); }
+void transform_input(int form, const InputTile& tile) {
+  (tile.zeros != nullptr ? AllTransforms<>::kByteInput : AllTransforms<>::kInput)[form](tile);
+}
 void transform_output(int form, const OutputTile& tile) { AllTransforms<>::kOutput[form](tile); }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -10,7 +10,7 @@ namespace tercel::cpu {
 struct InputTile {
   const void* image = nullptr;
   const float* zeros = nullptr;  ///< If given, the image holds bytes, from which these are taken.
-  ptrdiff_t corner = 0;  ///< From `image` to the tile's first pixel, which may be padding.
+  ptrdiff_t corner = 0;          ///< From `image` to the tile's first pixel, which may be padding.
   ptrdiff_t row_step = 0;
   ptrdiff_t column_step = 0;
   int first_row = 0;

@@ -74,7 +74,9 @@ class ConvLayer final : public Layer {
     problem.epilogue.residual = to_reals(op.residual_grid, site.workshop);
     problem.epilogue.output = to_bytes(op.output_grid, site.workshop);
     const ConvMethod method = method_for(problem, site, site.in_strips);
-    convolution_ = Convolution::make(problem, method, {constant(reads[1]), constant(reads[2]), op.filter_steps.data(), op.input_zeros.data()}, site.workshop);
+    convolution_ = Convolution::make(
+        problem, method, {constant(reads[1]), constant(reads[2]), op.filter_steps.data(), op.input_zeros.data()},
+        site.workshop);
     site.step.kernel = to_string(method);
   }
 

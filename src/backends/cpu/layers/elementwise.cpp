@@ -110,7 +110,8 @@ class CopyLayer final : public Layer {
       kernels_.copy_matrix(readable(from), to, rows, columns);
     } else {
       if constexpr (std::is_same_v<Word, uint8_t>) {
-        if (from.column_stride == 1 && to.column_stride == 1) return copy_bytes({from.data, from.row_stride}, to, rows, columns);
+        if (from.column_stride == 1 && to.column_stride == 1)
+          return copy_bytes({from.data, from.row_stride}, to, rows, columns);
       }
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t column = 0; column < columns; ++column) {

@@ -138,9 +138,7 @@ class CostVolumeLayer final : public Layer {
     const float* const first = call.at(Place(first_)) + row * first_.strides[2];
     const float* const second = call.at(Place(second_)) + (row - y) * second_.strides[2];
     float* const costs = call.at(Place(output_)) + row * output_.strides[2];
-    const Output output{.data = costs,
-                        .pitch = output_.pitch(),
-                        .epilogue = {.first = activation_}};
+    const Output output{.data = costs, .pitch = output_.pitch(), .epilogue = {.first = activation_}};
     for (int64_t x = 0, listed = 0; x < width; ++x) {
       // Away from the sides, each pixel's neighbours are the last one's, moved along.
       if (x <= radius_ || x >= width - radius_) list_neighbours(y, listed = x, offsets);

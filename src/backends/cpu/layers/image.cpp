@@ -29,10 +29,12 @@ class ImageLayer final : public Layer {
   void run(const Call& call) const override {
     const ImageView& image = call.frame.image;
     const Placement place = conversion_.canvas.place(image);
-    const int64_t row_bytes = is_yuv(image.format) ? picked_bytes() : int64_t{image.width} * bytes_per_pixel(image.format);
+    const int64_t row_bytes =
+        is_yuv(image.format) ? picked_bytes() : int64_t{image.width} * bytes_per_pixel(image.format);
     const bool mixes_colours = conversion_.order == ChannelOrder::Grey && image.format != PixelFormat::Grey;
     const bool tabulated = row_bytes >= vector_bytes() && row_bytes <= INT32_MAX && !mixes_colours;
-    const RowSamples samples = tabulated ? tabulate(image, place, static_cast<int>(row_bytes), call.shared_scratch) : RowSamples{};
+    const RowSamples samples =
+        tabulated ? tabulate(image, place, static_cast<int>(row_bytes), call.shared_scratch) : RowSamples{};
     const int width = conversion_.canvas.width;
 
     call.workers.share(conversion_.canvas.height, count_, [&](Range rows, float* scratch) {
@@ -45,10 +47,12 @@ class ImageLayer final : public Layer {
           const LinearTap tap = linear_tap(y - place.top, place.height, image.height);
           auto* const picked = reinterpret_cast<uint8_t*>(scratch + padded_);
           const auto row = [&](int source, uint8_t* room) {
-            return is_yuv(image.format) ? pick_pixels(image, source, call.shared_scratch, room) : image.pixels + source * image.stride;
+            return is_yuv(image.format) ? pick_pixels(image, source, call.shared_scratch, room)
+                                        : image.pixels + source * image.stride;
           };
           const uint8_t* const upper = row(tap.first, picked);
-          kernels_.sample_rows(samples, upper, tap.weight == 0 ? upper : row(tap.second, picked + picked_bytes()), tap.weight, packed);
+          kernels_.sample_rows(samples, upper, tap.weight == 0 ? upper : row(tap.second, picked + picked_bytes()),
+                               tap.weight, packed);
         } else {
           for (int i = 0; i < count_; ++i)
             packed[i] = conversion_.sample(image, place, y, i / channels_, i % channels_);

@@ -64,7 +64,8 @@ class ConvertLayer final : public Layer {
     const bool from_bytes = !zeros_.empty();
     kernels_.finish(from_bytes ? zeros_.data() : reinterpret_cast<const float*>(at(input_)), from_bytes ? 0 : pitch,
                     static_cast<int>(rows), static_cast<int>(columns),
-                    {at(output_), joined_ * output_.pitch(), from_bytes ? at(input_) : nullptr, pitch, epilogue_}, 0, 0);
+                    {at(output_), joined_ * output_.pitch(), from_bytes ? at(input_) : nullptr, pitch, epilogue_}, 0,
+                    0);
   }
 
   const Kernels& kernels_;

@@ -45,8 +45,9 @@ class ResampleLayer final : public Layer {
 
   static RowPlan plan_rows(const Pool& op, const Site& site) {
     const Shape& output = site.step.writes[0].shape;
-    const auto cycles = static_cast<double>(output[3] * ceil_div(output[1] * size_of(site.step.writes[0].type), 4 * site.kernels().lanes) *
-                                            (2 * op.window[0].size * op.window[1].size + 4));
+    const auto cycles = static_cast<double>(
+        output[3] * ceil_div(output[1] * size_of(site.step.writes[0].type), 4 * site.kernels().lanes) *
+        (2 * op.window[0].size * op.window[1].size + 4));
     return {.window = op.window[0],
             .strip_rows = RowPlan::least_rows(op.window[0]),
             .cycles_per_row = cycles,
@@ -69,16 +70,16 @@ class ResampleLayer final : public Layer {
     Resample* const resample = bytes == 1 ? kernels_.pick_bytes : kernels_.resample;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       resample({.image = call.at<std::byte>(Place(input_)) + row / height * input_.strides[0] * bytes,
-                         .row_stride = input_.strides[2],
-                         .pitch = input_.pitch(),
-                         .channels = static_cast<int>(input_.shape[1]),
-                         .rows = rows_.view(),
-                         .columns = columns_.view(),
-                         .maximum = maximum_,
-                         .row = static_cast<int>(row % height),
-                         .output = call.at<std::byte>(Place(output_)) + row * output_.strides[2] * bytes,
-                         .output_pitch = output_.pitch(),
-                         .output_width = static_cast<int>(output_.shape[3])});
+                .row_stride = input_.strides[2],
+                .pitch = input_.pitch(),
+                .channels = static_cast<int>(input_.shape[1]),
+                .rows = rows_.view(),
+                .columns = columns_.view(),
+                .maximum = maximum_,
+                .row = static_cast<int>(row % height),
+                .output = call.at<std::byte>(Place(output_)) + row * output_.strides[2] * bytes,
+                .output_pitch = output_.pitch(),
+                .output_width = static_cast<int>(output_.shape[3])});
     }
   }
 

@@ -137,7 +137,8 @@ class ChainFinder {
               .size() +
           flow.plan(edge.writer).strip_rows - 1;
       const View& image = flow.output(edge.writer);
-      windows[image.buffer] = std::max(windows[image.buffer], std::min(kept, rows[edge.writer].size()) * image.strides[2] * size_of(image.type));
+      windows[image.buffer] = std::max(
+          windows[image.buffer], std::min(kept, rows[edge.writer].size()) * image.strides[2] * size_of(image.type));
     }
     double bytes = 0;
     for (const auto& [buffer, size] : windows) bytes += static_cast<double>(size);

@@ -188,7 +188,9 @@ TERCEL_INLINE Run widen(const ByteRun& run) {
 
 /// Rounds values from 0 to 255.
 TERCEL_INLINE ByteRun to_bytes(const Run& run) {
-  const auto pair = [&](int i) { return __byte_perm(__float_as_uint(run[i] + kByteBase), __float_as_uint(run[i + 1] + kByteBase), 0x40); };
+  const auto pair = [&](int i) {
+    return __byte_perm(__float_as_uint(run[i] + kByteBase), __float_as_uint(run[i + 1] + kByteBase), 0x40);
+  };
   return {__byte_perm(pair(0), pair(2), 0x5410), __byte_perm(pair(4), pair(6), 0x5410)};
 }
 
@@ -231,7 +233,9 @@ struct AffineRun {
   TERCEL_INLINE AffineRun(const Affine& affine, int channel)
       : scales(load_floats(affine.scales + channel)), offsets(load_floats(affine.offsets + channel)) {}
 
-  TERCEL_INLINE Run operator()(const Run& x) const { return make_run([&](int i) { return fmaf(x[i], scales[i], offsets[i]); }); }
+  TERCEL_INLINE Run operator()(const Run& x) const {
+    return make_run([&](int i) { return fmaf(x[i], scales[i], offsets[i]); });
+  }
   /// For a function that maps a grid's range onto 0 to 1, where saturating is free: the level, not yet rounded.
   TERCEL_INLINE Run levels(const Run& x) const {
     return make_run([&](int i) { return 255 * __saturatef(fmaf(x[i], scales[i], offsets[i])); });

@@ -106,7 +106,9 @@ std::vector<int32_t> tabulate_offsets(Convolution& conv, const float* weights, c
   offsets.row_stride = offsets.column_stride * static_cast<int>(lefts.size());
   std::vector<int32_t> table(tops.size() * offsets.row_stride);
   const int inputs = conv.input.channels / conv.groups;
-  const auto inside = [](int start, int tap, const Slide& axis, int size) { return static_cast<unsigned>(start + tap * axis.dilation) < static_cast<unsigned>(size); };
+  const auto inside = [](int start, int tap, const Slide& axis, int size) {
+    return static_cast<unsigned>(start + tap * axis.dilation) < static_cast<unsigned>(size);
+  };
   for (int filter = 0; filter < conv.channels; ++filter) {
     std::vector<int32_t> by_tap(conv.taps());
     for (const float zero : std::span(zeros + filter / (conv.channels / conv.groups) * inputs, inputs)) {

@@ -43,8 +43,8 @@ struct Epilogue {
 /// Tiles may overhang the last channel.
 inline int bias_length(int channels) { return round_up(channels, kRun) + 128; }
 
-/// Sorts an axis's output positions by which taps lie in the padding: those from `first` up to `end` are alike, and each
-/// of the others is a class of its own.
+/// Sorts an axis's output positions by which taps lie in the padding: those from `first` up to `end` are alike, and
+/// each of the others is a class of its own.
 struct Interior {
   int first = 0;
   int end = 0;

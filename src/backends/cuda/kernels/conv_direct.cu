@@ -55,7 +55,8 @@ __global__ void direct(const __grid_constant__ DirectArguments a) {
     for (int input = 0; input < inputs; ++input) {
       const auto read = [&](int own) {
         const int offset = offset_of(conv.input, source, own);
-        return Bytes ? static_cast<const uint8_t*>(conv.input.data)[offset] - conv.input_zeros[own] : load(conv.input.data, conv.input.half, offset);
+        return Bytes ? static_cast<const uint8_t*>(conv.input.data)[offset] - conv.input_zeros[own]
+                     : load(conv.input.data, conv.input.half, offset);
       };
       const float first = read(first_input[0] + input);
       const Run values = make_run([&](int i) { return one_group ? first : read(first_input[i] + input); });
@@ -87,8 +88,8 @@ __global__ void depthwise(const __grid_constant__ DirectArguments a) {
   finish<Bytes>(conv, pixel, channel, sums);
 }
 
-/// The same for a square window on whole runs of float16 or bytes. The weights arrive while the predecessor runs, and all the
-/// inputs are requested at once, so the kernel waits for memory only once.
+/// The same for a square window on whole runs of float16 or bytes. The weights arrive while the predecessor runs, and
+/// all the inputs are requested at once, so the kernel waits for memory only once.
 template <int Size, bool Bytes>
 __global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ DirectArguments a) {
   const Convolution& conv = a.conv;
@@ -112,17 +113,19 @@ __global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ 
 #pragma unroll
   for (int tap = 0; tap < Size * Size; ++tap) {
     const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / Size, tap % Size);
-    const auto* address = static_cast<const typename PlainFinisher<1, Bytes>::Element*>(conv.input.data) + offset_of(conv.input, source, 0) + channel;
+    const auto* address = static_cast<const typename PlainFinisher<1, Bytes>::Element*>(conv.input.data) +
+                          offset_of(conv.input, source, 0) + channel;
     values[tap] = contains(conv.input, source) ? load_stored<Stored>(address) : padding;
   }
 #pragma unroll
-  for (int tap = 0; tap < Size * Size; ++tap) multiply_add(sums, centred<Bytes>(widen(values[tap]), zeros), widen(weights[tap]));
+  for (int tap = 0; tap < Size * Size; ++tap)
+    multiply_add(sums, centred<Bytes>(widen(values[tap]), zeros), widen(weights[tap]));
   finish<Bytes>(conv, pixel, channel, sums);
 }
 
 bool is_narrow_square(const Convolution& conv) {
-  return conv.input.element_bytes() < 4 && conv.input.aligned && conv.channels % kRun == 0 && conv.rows.size == conv.columns.size &&
-         (conv.rows.size == 3 || conv.rows.size == 5);
+  return conv.input.element_bytes() < 4 && conv.input.aligned && conv.channels % kRun == 0 &&
+         conv.rows.size == conv.columns.size && (conv.rows.size == 3 || conv.rows.size == 5);
 }
 
 WeightLayout run_layout(const Convolution& conv, const ConvVariant& variant) {
@@ -139,7 +142,8 @@ auto kernel_for(const Convolution& conv, const ConvVariant& variant) {
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
   const RunGrid grid(conv.input.batch, conv.height, conv.width, conv.channels);
-  return make_flat_launch(conv.input.bytes ? kernel_for<true>(conv, variant) : kernel_for<false>(conv, variant), {conv, grid}, grid.threads());
+  return make_flat_launch(conv.input.bytes ? kernel_for<true>(conv, variant) : kernel_for<false>(conv, variant),
+                          {conv, grid}, grid.threads());
 }
 
 void offer_direct(const Convolution& conv, bool /*half*/, const Capabilities& device,

@@ -191,7 +191,9 @@ struct Tile {
     const int first_channel = warp % WarpsAcross * Across * kFragmentChannels;
     const int channel = blockIdx.y * kChannels + first_channel + lane_channel();
     const auto pixels_of = [&](int down) {
-      return [&a, number = blockIdx.x * kPixels + first_pixel + down * kFragmentPixels + lane_row()](int row) { return output_pixel(a, number + 8 * row); };
+      return [&a, number = blockIdx.x * kPixels + first_pixel + down * kFragmentPixels + lane_row()](int row) {
+        return output_pixel(a, number + 8 * row);
+      };
     };
     Sums fragments[Down][Across];
 #pragma unroll
@@ -260,9 +262,10 @@ Instance instance() {
 }
 
 const Instance kInstances[] = {
-    instance<Tile<__half, 4, 2, 2, 2>>(), instance<Tile<__half, 4, 1, 2, 2>>(), instance<Tile<__half, 2, 2, 2, 1>>(),
-    instance<Tile<__half, 4, 1, 2, 1>>(), instance<Tile<__half, 4, 1, 1, 1>>(), instance<Tile<__half, 2, 1, 1, 1>>(),
-    instance<Tile<float, 2, 2, 2, 1>>(),  instance<Tile<float, 4, 1, 1, 1>>(), instance<Tile<uint8_t, 4, 1, 2, 2>>(), instance<Tile<uint8_t, 2, 2, 2, 1>>(), instance<Tile<uint8_t, 4, 1, 1, 1>>(),
+    instance<Tile<__half, 4, 2, 2, 2>>(),  instance<Tile<__half, 4, 1, 2, 2>>(),  instance<Tile<__half, 2, 2, 2, 1>>(),
+    instance<Tile<__half, 4, 1, 2, 1>>(),  instance<Tile<__half, 4, 1, 1, 1>>(),  instance<Tile<__half, 2, 1, 1, 1>>(),
+    instance<Tile<float, 2, 2, 2, 1>>(),   instance<Tile<float, 4, 1, 1, 1>>(),   instance<Tile<uint8_t, 4, 1, 2, 2>>(),
+    instance<Tile<uint8_t, 2, 2, 2, 1>>(), instance<Tile<uint8_t, 4, 1, 1, 1>>(),
 };
 
 WeightLayout layout(const Convolution& conv, const ConvVariant& variant) {
@@ -277,7 +280,9 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
     const ConvVariant variant{ConvVariant::Kernel::Mma, tile.pixels, tile.channels};
     const int steps = layout(conv, variant).term_tiles(conv.taps());
     const dim3 grid = tile.grid(conv);
-    if (tile.element_bytes != conv.input.element_bytes() || tile.shared_bytes(steps) > device.shared_bytes || grid.y > 65535) continue;
+    if (tile.element_bytes != conv.input.element_bytes() || tile.shared_bytes(steps) > device.shared_bytes ||
+        grid.y > 65535)
+      continue;
     // A step costs its loads and products, shared among the multiprocessors, and a latency that only one wave pays.
     const float blocks = ceil_div(int64_t{grid.x} * grid.y, device.multiprocessors);
     const float sums = tile.pixels * tile.channels;
@@ -288,7 +293,8 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {
   const Instance& tile = *std::find_if(std::begin(kInstances), std::end(kInstances), [&](const Instance& each) {
-    return each.element_bytes == conv.input.element_bytes() && each.pixels == variant.tile_pixels && each.channels == variant.tile_channels;
+    return each.element_bytes == conv.input.element_bytes() && each.pixels == variant.tile_pixels &&
+           each.channels == variant.tile_channels;
   });
   const int steps = layout(conv, variant).term_tiles(conv.taps());
   const MmaArguments arguments{conv,

@@ -72,7 +72,8 @@ __global__ void __launch_bounds__(32 * kWarps, 6) stem(const __grid_constant__ S
       alignas(uint2) __half halves[kInputs];
 #pragma unroll
       for (int c = 0; c < kInputs; ++c) {
-        halves[c] = kBytes ? __half(static_cast<float>(values[i][c]) - zeros[c]) : __half(values[i][c]);  // Float16 holds such whole numbers.
+        halves[c] = kBytes ? __half(static_cast<float>(values[i][c]) - zeros[c])
+                           : __half(values[i][c]);  // Float16 holds such whole numbers.
         if constexpr (sizeof(Element) == 4) overflowed |= overflows_half(values[i][c]);
       }
       if (first + i * 32 * kWarps < a.patch_size) patch[first + i * 32 * kWarps] = reinterpret_cast<uint2&>(halves);
@@ -156,8 +157,11 @@ Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabil
                                 Divisor(conv.columns.size),
                                 Divisor(ceil_div(conv.width, kTileWidth)),
                                 Divisor(ceil_div(conv.height, tile_height))};
-  return make_launch(conv.input.bytes ? stem<uint8_t> : conv.input.half ? stem<__half> : stem<float>, arguments, grid_of(conv, tile_height),
-                     dim3(32 * kWarps), shared_bytes(conv.rows, conv.columns, tile_height));
+  return make_launch(conv.input.bytes  ? stem<uint8_t>
+                     : conv.input.half ? stem<__half>
+                                       : stem<float>,
+                     arguments, grid_of(conv, tile_height), dim3(32 * kWarps),
+                     shared_bytes(conv.rows, conv.columns, tile_height));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Implicit-GEMM convolution for Hopper, in float16 and int8. One thread keeps the copy engine filling a ring of stages, and
-// one to four warpgroups multiply them.
+// Implicit-GEMM convolution for Hopper, in float16 and int8. One thread keeps the copy engine filling a ring of stages,
+// and one to four warpgroups multiply them.
 
 #include "backends/cuda/kernels/conv_wgmma.hpp"
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -214,7 +214,8 @@ TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
     PlainFinisher<2, Bytes> finisher{{number_of(a.conv, pixel(0)), number_of(a.conv, pixel(1))}};
     if (tile == blockIdx.z) {
       await_predecessors(a);
-      if (Bytes && warp == 0) prefetch_tables(epilogue, blockIdx.y * Count * kFragmentChannels, Count * kFragmentChannels);
+      if (Bytes && warp == 0)
+        prefetch_tables(epilogue, blockIdx.y * Count * kFragmentChannels, Count * kFragmentChannels);
     }
     if (epilogue.plain) finisher.request_residual(epilogue, first_channel);
 

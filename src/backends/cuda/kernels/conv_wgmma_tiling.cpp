@@ -207,7 +207,8 @@ void offer(const Convolution& conv, bool /*half*/, const Capabilities& device, s
   for (int pixels = kWarpgroupPixels; pixels <= kMaxWarpgroups * kWarpgroupPixels; pixels += kWarpgroupPixels) {
     if (pixels - kWarpgroupPixels >= 2 * conv.height * conv.width) break;
     for (int channels = 32; channels <= std::min(128, round_up(conv.channels, 32)); channels += 32) {
-      for (int chunk = least_chunk; chunk <= 4 * least_chunk && (chunk == least_chunk || chunk / 2 < conv.input.channels); chunk *= 2) {
+      for (int chunk = least_chunk;
+           chunk <= 4 * least_chunk && (chunk == least_chunk || chunk / 2 < conv.input.channels); chunk *= 2) {
         const ConvVariant variant{ConvVariant::Kernel::Wgmma, pixels, channels, chunk};
         // Without a patch, a stage of few channels is too little work for its barriers.
         if (chunk == 4 * least_chunk || conv.input.channels <= 3 * chunk) offer_schedules(variant);
@@ -233,23 +234,25 @@ CUtensorMap map_input(const Convolution& conv, const Geometry& geometry) {
   const auto strides = wide(bytes * input.pixel_stride, bytes * input.row_stride, bytes * input.batch_stride);
   const auto box = narrow(chunk, geometry.box_width, geometry.box_height, 1);
   const auto steps = narrow(1, conv.columns.stride, conv.rows.stride, 1);
-  const CUtensorMapSwizzle swizzle = chunk * bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B
+  const CUtensorMapSwizzle swizzle = chunk * bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
                                      : chunk * bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                                   : CU_TENSOR_MAP_SWIZZLE_32B;
+                                                           : CU_TENSOR_MAP_SWIZZLE_32B;
   static const auto encode =
       reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(driver_function("cuTensorMapEncodeTiled"));
   CUtensorMap map;
-  const CUresult result = encode(&map, input.bytes ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16, sizes.size(), input.data, sizes.data(),
-                                 strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                 CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result =
+      encode(&map, input.bytes ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16, sizes.size(),
+             input.data, sizes.data(), strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+             CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   require(result == CUDA_SUCCESS, "the GPU's driver refused a tensor map (error {})", static_cast<int>(result));
   return map;
 }
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& device) {
   const Geometry geometry = lay_out(conv, variant, device).value();
-  Launch result = make_launch(wgmma_kernel(variant.tile_channels, conv.input.bytes), {map_input(conv, geometry), geometry.tiling, conv},
-                              geometry.grid, dim3(geometry.threads), geometry.shared_bytes);
+  Launch result = make_launch(wgmma_kernel(variant.tile_channels, conv.input.bytes),
+                              {map_input(conv, geometry), geometry.tiling, conv}, geometry.grid, dim3(geometry.threads),
+                              geometry.shared_bytes);
   result.cluster = variant.split;
   return result;
 }

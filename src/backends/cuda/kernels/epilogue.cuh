@@ -62,7 +62,8 @@ struct PlainFinisher {
     const Image& residual = epilogue.residual;
 #pragma unroll
     for (int p = 0; p < Count; ++p) {
-      const Element* address = static_cast<const Element*>(residual.data) + (pixels[p] * residual.pixel_stride + channel);
+      const Element* address =
+          static_cast<const Element*>(residual.data) + (pixels[p] * residual.pixel_stride + channel);
       if (pixels[p] != kOutside && channel < residual.channels) residuals[p] = load_stored<Stored>(address);
     }
   }
@@ -85,13 +86,15 @@ struct PlainFinisher {
     const Image& second = epilogue.destinations[1].image;
     const bool in_first = channel < first.channels;
     const bool exists = channel < first.channels + second.channels;
-    Element* const data = static_cast<Element*>(in_first ? first.data : second.data) + (in_first ? channel : channel - first.channels);
+    Element* const data =
+        static_cast<Element*>(in_first ? first.data : second.data) + (in_first ? channel : channel - first.channels);
     const int pitch = in_first ? first.pixel_stride : second.pixel_stride;
     if constexpr (Bytes) {
       const AffineRun output(epilogue.output_levels, channel);
 #pragma unroll
       for (int p = 0; p < Count; ++p) {
-        if (exists && pixels[p] != kOutside) *reinterpret_cast<ByteRun*>(data + pixels[p] * pitch) = to_bytes(output.levels(sums[p]));
+        if (exists && pixels[p] != kOutside)
+          *reinterpret_cast<ByteRun*>(data + pixels[p] * pitch) = to_bytes(output.levels(sums[p]));
       }
     } else {
       __half2 largest = {};
@@ -119,7 +122,8 @@ struct PlainFinisher {
   }
 };
 
-/// Brings the tables of an epilogue on bytes into the first-level cache, a line for each lane, while a sum is under way.
+/// Brings the tables of an epilogue on bytes into the first-level cache, a line for each lane, while a sum is under
+/// way.
 TERCEL_INLINE void prefetch_tables(const Epilogue& epilogue, int first_channel, int channels) {
   const int table = threadIdx.x % 32 / 4;
   const int channel = threadIdx.x % 4 * 32;
@@ -131,7 +135,8 @@ TERCEL_INLINE void prefetch_tables(const Epilogue& epilogue, int first_channel, 
                                           : epilogue.residual_reals.offsets;
   if (start == nullptr || channel >= channels || table > 5) return;
 #pragma unroll
-  for (int sector = 0; sector < 32; sector += 8) asm volatile("{ .reg .f32 t; ld.global.ca.f32 t, [%0]; }" ::"l"(start + first_channel + channel + sector));
+  for (int sector = 0; sector < 32; sector += 8)
+    asm volatile("{ .reg .f32 t; ld.global.ca.f32 t, [%0]; }" ::"l"(start + first_channel + channel + sector));
 }
 
 }  // namespace tercel::cuda

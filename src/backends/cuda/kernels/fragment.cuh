@@ -31,7 +31,9 @@ struct IntegerFragment {
 
   /// Starts the lane's upper (0) or lower (1) row; see ByteOffsets.
   TERCEL_INLINE void start(const ByteOffsets& offsets, int row, const Pixel& pixel, int channel) {
-    const int place = pixel.image == kOutside ? 0 : offsets.rows.class_of(pixel.y) * offsets.row_stride + offsets.columns.class_of(pixel.x) * offsets.column_stride;
+    const int place = pixel.image == kOutside ? 0
+                                              : offsets.rows.class_of(pixel.y) * offsets.row_stride +
+                                                    offsets.columns.class_of(pixel.x) * offsets.column_stride;
     const Run bits = load_floats(reinterpret_cast<const float*>(offsets.table + place + channel));
 #pragma unroll
     for (int i = 0; i < kRun; ++i) sums[i / 2][2 * row + i % 2] = __float_as_int(bits[i]);

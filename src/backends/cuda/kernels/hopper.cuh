@@ -118,19 +118,24 @@ TERCEL_INLINE void pin(IntegerFragment (&fragments)[Count]) {
 }
 
 #define TERCEL_FOUR(kind, s) kind(s[0]), kind(s[1]), kind(s[2]), kind(s[3])
-#define TERCEL_SUMS(kind, i) \
-  TERCEL_FOUR(kind, f[i].sums[0]), TERCEL_FOUR(kind, f[i].sums[1]), TERCEL_FOUR(kind, f[i].sums[2]), TERCEL_FOUR(kind, f[i].sums[3])
+#define TERCEL_SUMS(kind, i)                                                                         \
+  TERCEL_FOUR(kind, f[i].sums[0]), TERCEL_FOUR(kind, f[i].sums[1]), TERCEL_FOUR(kind, f[i].sums[2]), \
+      TERCEL_FOUR(kind, f[i].sums[3])
 #define TERCEL_32 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17"
 #define TERCEL_64 TERCEL_32 ",%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33"
 #define TERCEL_96 TERCEL_64 ",%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49"
 #define TERCEL_128 TERCEL_96 ",%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65"
-#define TERCEL_WGMMA(n, types, flags, ...) \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n types " {" TERCEL_##n "}, %0, %1, " flags ";" : "+l"(a), "+l"(b), __VA_ARGS__)
-#define TERCEL_BY_COUNT(kind, types, flags) \
-  if constexpr (Count == 1) TERCEL_WGMMA(32, types, flags, TERCEL_SUMS(kind, 0)); \
+#define TERCEL_WGMMA(n, types, flags, ...)                                                          \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n types " {" TERCEL_##n "}, %0, %1, " flags ";" \
+               : "+l"(a), "+l"(b), __VA_ARGS__)
+#define TERCEL_BY_COUNT(kind, types, flags)                                                             \
+  if constexpr (Count == 1) TERCEL_WGMMA(32, types, flags, TERCEL_SUMS(kind, 0));                       \
   if constexpr (Count == 2) TERCEL_WGMMA(64, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1)); \
-  if constexpr (Count == 3) TERCEL_WGMMA(96, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2)); \
-  if constexpr (Count == 4) TERCEL_WGMMA(128, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2), TERCEL_SUMS(kind, 3))
+  if constexpr (Count == 3)                                                                             \
+    TERCEL_WGMMA(96, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2));   \
+  if constexpr (Count == 4)                                                                             \
+  TERCEL_WGMMA(128, types, flags, TERCEL_SUMS(kind, 0), TERCEL_SUMS(kind, 1), TERCEL_SUMS(kind, 2),     \
+               TERCEL_SUMS(kind, 3))
 
 /// Starts f[64 x 32 Count] += a b, over 32 bytes of terms. Each of the four warps holds 16 of the rows.
 template <int Count>

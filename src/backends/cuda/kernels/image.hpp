@@ -9,8 +9,8 @@ namespace tercel::cuda {
 /// Kernels move the channels of a pixel in runs of eight: 16 bytes of float16.
 inline constexpr int kRun = 8;
 
-/// A batch of float16, float32 or uint8 images in device memory, with any strides. No kernel touches channels that are not
-/// the image's own: they may be a neighbour's.
+/// A batch of float16, float32 or uint8 images in device memory, with any strides. No kernel touches channels that are
+/// not the image's own: they may be a neighbour's.
 struct Image {
   void* data = nullptr;
   bool half = false;

@@ -59,7 +59,8 @@ TERCEL_INLINE Run square_byte_maximum(const Pooling& work, const Pixel& pixel, i
 
 template <int Size>
 Launch launch_square_maximum(const Pooling& pooling) {
-  return pooling.input.bytes ? launch_runs<Pooling, square_byte_maximum<Size>>(pooling) : launch_runs<Pooling, square_maximum<Size>>(pooling);
+  return pooling.input.bytes ? launch_runs<Pooling, square_byte_maximum<Size>>(pooling)
+                             : launch_runs<Pooling, square_maximum<Size>>(pooling);
 }
 
 TERCEL_INLINE Run converted(const Conversion& work, const Pixel& pixel, int channel) {
