@@ -147,7 +147,7 @@ std::map<std::string, fs::path> read_data_file(const fs::path& file) {
 
 /// COCO's images are named by their ids, with zeros before them.
 std::string id_of(const fs::path& image) {
-  const std::string stem = image.stem().string();
+  std::string stem = image.stem().string();
   if (stem.find_first_not_of("0123456789") != std::string::npos) return stem;
   return stem.substr(std::min(stem.find_first_not_of('0'), stem.size() - 1));
 }

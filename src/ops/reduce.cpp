@@ -65,7 +65,8 @@ void Reduce::evaluate(const Evaluation& evaluation) const {
       result = combine(join, result, *value++);
     });
     if (kind == ReduceKind::Mean) {
-      for (T& sum : results) sum = combine(BinaryKind::Div, sum, static_cast<T>(values.size() / results.size()));
+      const size_t count = values.size() / std::max<size_t>(results.size(), 1);
+      for (T& sum : results) sum = combine(BinaryKind::Div, sum, static_cast<T>(count));
     }
     return results;
   });

@@ -1,6 +1,7 @@
 #include "quantise/network.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/numbers.hpp"
@@ -70,10 +71,10 @@ std::vector<std::string> heads_of(const Model::Body& body, std::span<const Layer
 Model::Body ending_in(Model::Body body, const std::vector<std::string>& outputs) {
   std::set<std::string> needed(outputs.begin(), outputs.end());
   std::vector<Model::Node> kept;
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const std::string& name) { return needed.contains(name); })) continue;
-    for (std::string& name : names_read_by(*node)) needed.insert(std::move(name));
-    kept.push_back(std::move(*node));
+  for (Model::Node& node : std::views::reverse(body.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return needed.contains(name); })) continue;
+    for (std::string& name : names_read_by(node)) needed.insert(std::move(name));
+    kept.push_back(std::move(node));
   }
   body.nodes.assign(kept.rbegin(), kept.rend());
   std::erase_if(body.constants, [&](const auto& entry) { return !needed.contains(entry.first); });

@@ -29,7 +29,7 @@ Expr quantised(const Expr& x, const Grid& grid) {
 /// The grid of a SpaceToDepth's input, if each channel has the same one wherever it lands.
 std::optional<Grid> grid_before(const Node& space_to_depth, const Grid& after) {
   const int64_t channels = space_to_depth.inputs[0]->shape[1];
-  const Grid before = after.part(0, channels);
+  Grid before = after.part(0, channels);
   for (int64_t first = 0; first < after.channels(); first += channels) {
     if (after.part(first, channels) != before) return {};
   }

@@ -16,7 +16,7 @@ namespace {
 Grid any_grid(Sketch& s, int64_t channels) {
   Grid grid;
   for (int64_t channel = 0; channel < channels; ++channel) {
-    grid.steps.push_back(0.002F * static_cast<float>(s.between(8, 20)));
+    grid.steps.push_back(0.00201F * static_cast<float>(s.between(8, 20)));
     grid.zeros.push_back(static_cast<float>(s.pick<int64_t>({0, 255, s.between(0, 255), s.between(100, 156)})));
   }
   return grid;

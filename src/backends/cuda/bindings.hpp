@@ -3,7 +3,9 @@
 // The table that ties operators to kernels.
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -27,6 +29,13 @@ struct Target {
 /// A step's kernels, in order, for a workspace. What all workspaces share, such as weights, is already on the device.
 using Recipe = std::function<std::vector<Launch>(const Operands&)>;
 
+/// The choices that did best for a layer on its own, by the key of its tuning hint. The first is the hint's.
+struct Shortlist {
+  std::vector<std::string> choices;
+  std::set<const Step*> steps;
+};
+using Shortlists = std::map<std::string, Shortlist>;
+
 /// What a binding has at hand while a plan is being made.
 struct Binder {
   const Target& target;
@@ -35,7 +44,8 @@ struct Binder {
   Operands trial;                       ///< In a workspace that is there to be scribbled on.
   std::span<const Launch> previous;     ///< The kernels of the step before, in that workspace.
   std::span<const int> first_channels;  ///< For a convolution: which of its channels each write starts at.
-  std::vector<DeviceMemory>& owned;     ///< Lives as long as the plan.
+  std::vector<DeviceMemory>& owned;     ///< Lives as long as the recipe.
+  Shortlists& shortlists;
 
   template <typename T>
   [[nodiscard]] const T* upload(const std::vector<T>& values) const {

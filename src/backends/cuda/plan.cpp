@@ -5,8 +5,10 @@
 
 #include "backends/cuda/executor.hpp"
 #include "backends/cuda/forward_stores.hpp"
+#include "backends/cuda/tuner.hpp"
 #include "base/fail.hpp"
 #include "base/limits.hpp"
+#include "base/log.hpp"
 #include "ops/custom.hpp"
 #include "runtime/memory_planner.hpp"
 
@@ -31,7 +33,7 @@ void check_addressable(const Schedule& schedule, const Step& step) {
     for (const View& view : *views) {
       require(schedule.buffers[view.buffer].bytes / size_of(view.type) <= limits::kTensorElements / 2,
               "a tensor of {} is too large for the device cuda, whose limit is 2^30 elements with padding",
-              to_string(view.shape));
+              tercel::to_string(view.shape));
     }
   }
 }
@@ -51,18 +53,49 @@ CudaPlan::CudaPlan(Schedule schedule, const Target& target) : target_(target), s
   const Workspace trial = make_workspace();
   trial.fill(stream);
   std::vector<Launch> previous;
-  for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+  Shortlists shortlists;
+  recipes_.resize(schedule_.steps.size());
+  step_memory_.resize(schedule_.steps.size());
+  const auto bind_step = [&](size_t i) {
     Step& step = schedule_.steps[i];
+    step_memory_[i].clear();
     const Binder binder{target,   schedule_,         stream, {trial, step, trial.overflow_flag(i)},
-                        previous, first_channels[i], owned_};
+                        previous, first_channels[i], step_memory_[i], shortlists};
     const auto bind = step.is_copy() ? bind_copy : find_binding(*step.op)->bind;
-    recipes_.push_back(within(step.name, [&] { return bind(step, binder); }));
-    // The other stages need a frame, and a user's operator may need real inputs.
-    previous =
-        step.stage == Stage::Network && step.as<Custom>() == nullptr ? launches(i, trial) : std::vector<Launch>();
+    recipes_[i] = within(step.name, [&] { return bind(step, binder); });
+  };
+  // The other stages need a frame, and a user's operator may need real inputs.
+  const auto is_custom = [](const Step& step) { return step.as<Custom>() != nullptr; };
+  for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+    bind_step(i);
+    const Step& step = schedule_.steps[i];
+    previous = step.stage == Stage::Network && !is_custom(step) ? launches(i, trial) : std::vector<Launch>();
   }
+  if (!shortlists.empty() && std::ranges::none_of(schedule_.steps, is_custom)) refine(Shortlists(shortlists), bind_step, trial, stream);
   stream.wait();
   for (Buffer& buffer : schedule_.buffers) buffer.constant = {};
+}
+
+void CudaPlan::refine(const Shortlists& shortlists, const std::function<void(size_t step)>& bind, const Workspace& trial, const Stream& stream) {
+  constexpr int kRuns = 10;
+  constexpr float kNoise = 0.3F;  // Microseconds.
+  const auto time = [&] { return least_microseconds(graph(trial, Stage::Network), stream, kRuns); };
+  for (const auto& entry : shortlists) {
+    const auto choose = [&](const std::string& choice) {
+      target_.options.hints->set(entry.first, choice);
+      for (const Step* step : entry.second.steps) bind(step - schedule_.steps.data());
+    };
+    const std::vector<std::string>& choices = entry.second.choices;
+    if (choices.size() == 1) continue;
+    const std::string* best = choices.data();
+    float least = time();
+    for (const std::string& choice : std::span(choices).subspan(1)) {
+      choose(choice);
+      if (const float taken = time(); taken < least - kNoise) best = &choice, least = taken;
+    }
+    choose(*best);
+    log::debug("{}: with {}, the network takes {:.1f} us", entry.first, *best, least);
+  }
 }
 
 void CudaPlan::upload_constants(const Stream& stream) {

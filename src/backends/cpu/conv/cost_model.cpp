@@ -83,8 +83,9 @@ class CostModel {
     const bool winograd = method.algorithm == Winograd;
     const double positions = winograd ? form.positions() * form.positions() : 1;
     const double matrices = winograd ? form.weights() * form.weights() : 1;
+    const int64_t terms = conv_.channels / conv_.groups * (winograd ? 1 : conv_.taps());
     const double narrowing = 1 / static_cast<double>(terms_per_word(method.arithmetic, *machine_.kernels));
-    const double depth = static_cast<double>(conv_.channels / conv_.groups * (winograd ? 1 : conv_.taps())) * narrowing;
+    const double depth = static_cast<double>(terms) * narrowing;
     const double vectors = filter_vectors_ * share;
     const double panels = static_cast<double>(panel_count_) * share;
     const double vector_bytes = 4.0 * static_cast<double>(lanes_);

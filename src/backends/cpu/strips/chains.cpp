@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <ranges>
 
 namespace tercel::cpu {
 namespace {
@@ -177,9 +178,9 @@ Range RowFlow::needed(const Edge& edge, Range rows) const {
 std::vector<Range> RowFlow::rows_for(int64_t band, int64_t bands) const {
   std::vector<Range> rows(size());
   rows.back() = Range{0, height_of(output(size() - 1))}.piece(band, bands);
-  for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
-    const Range wanted = needed(*edge, rows[edge->reader]);
-    Range& own = rows[edge->writer];
+  for (const Edge& edge : std::views::reverse(edges_)) {
+    const Range wanted = needed(edge, rows[edge.reader]);
+    Range& own = rows[edge.writer];
     if (wanted.size() == 0) continue;
     own = own.size() == 0 ? wanted : Range{std::min(own.begin, wanted.begin), std::max(own.end, wanted.end)};
   }
