@@ -1,5 +1,5 @@
 // Lists the methods for a convolution and estimates their times, in cycles of a core that starts two vector
-// multiply-adds each cycle. The constants were fitted to a Zen 5; `--tune` times the best few on any other machine.
+// multiply-adds each cycle. The constants were fitted to a Zen 5; they are used as they are on other processors.
 
 #include <cmath>
 #include <numeric>
@@ -106,19 +106,21 @@ class CostModel {
     const double reread =
         weights > cache_ / 2 ? 1 + std::clamp((weights / cache_ - 4) / 8, 0.0, 1.5) : std::min(spilled, 1.0);
     const double arithmetic = positions * panels * product(rows, depth, vectors / panels);
+    // A panel that does not fit the cache beside the next one is fetched again for each tile of rows.
+    const double refetched = std::clamp(2 * weights / panels / matrices / cache_ - 1, 0.0, 1.0) * weights * rows / 6;
     const auto overlapped = [&](double weight_cycles) {
-      const double streaming = weight_cycles + spilled * inputs * panels / kFromSharedCache;
+      const double streaming = weight_cycles + (spilled * inputs * panels + refetched) / kFromSharedCache;
       return std::cbrt(std::pow(arithmetic, 3) + std::pow(streaming, 3));
     };
     const double multiplying =
         (overlapped(weights / kFromMemory) + (passes - 1) * overlapped(weights * reread / kFromSharedCache)) / passes;
 
-    const double rounding = method.int16() ? positions * rows * (2 * channel_vectors_ + 4) : 0;
+    const double window_vectors = input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
+    const double rounding = !method.int16() ? 0 : !winograd && conv_.taps() > 1 ? 3 * window_vectors : positions * rows * (2 * channel_vectors_ + 4);
     if (!winograd) {
-      const double copying = reads_in_place(conv_) ? 0.5 : 2 + 2 * spilled;
+      const double copying = reads_in_place(conv_, method) ? 0.5 : 2 + 2 * spilled;
       return multiplying + rounding +
-             copying * input_pixels(rows) * static_cast<double>(conv_.channels * conv_.element_bytes()) / 4 /
-                 static_cast<double>(lanes_);
+             copying * window_vectors * static_cast<double>(conv_.element_bytes()) / 4;
     }
     return multiplying + rounding +
            positions * rows * ((3.5 + 2 * spilled) * channel_vectors_ + (2.5 + 2 * spilled) * vectors + 1 + panels);
@@ -126,7 +128,7 @@ class CostModel {
 
   /// The input pixels that the direct algorithm reads for a block of output pixels.
   [[nodiscard]] double input_pixels(double pixels) const {
-    if (reads_in_place(conv_) && conv_.taps() == 1) return pixels;
+    if (reads_in_place(conv_, {}) && conv_.taps() == 1) return pixels;
     const double rows = pixels / static_cast<double>(conv_.output_width());
     return (rows * static_cast<double>(conv_.rows.stride) + static_cast<double>(conv_.rows.reach())) *
            static_cast<double>(conv_.width);
@@ -168,7 +170,7 @@ std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& m
   const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
                           problem.channels <= kMostInt16Depth;
   model.consider({.algorithm = Direct, .arithmetic = exact});
-  if (int16_fits && problem.taps() == 1 && !problem.bytes)
+  if (int16_fits && !problem.bytes && (problem.taps() == 1 || problem.taps() * problem.channels <= kMostWindowTerms))
     model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Int16});
   for (int form = 0; form < std::ssize(kWinogradForms) && channels_last && problem.groups == 1; ++form) {
     if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;

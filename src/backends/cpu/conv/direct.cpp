@@ -34,17 +34,18 @@ class Direct final : public Convolution {
       : Convolution(problem, method, workshop.machine),
         depth_(problem.channels / problem.groups),
         output_width_(problem.output_width()),
-        in_place_(reads_in_place(problem)),
+        in_place_(reads_in_place(problem, method)),
+        per_word_(terms_per_word(method.arithmetic, kernels())),
         pitch_(in_place_ ? problem.pitch : problem.channels),
         window_width_(problem.columns.pad_before + problem.width + problem.columns.pad_after),
-        row_stride_(in_place_ ? problem.row_stride : window_width_ * pitch_),
+        row_stride_(in_place_ ? problem.row_stride : round_up(window_width_ * pitch_, rounds_window() ? pair_floats() : 1)),
         run_taps_(problem.columns.dilation * pitch_ == depth_ ? problem.columns.size : 1),
-        run_terms_(round_up(run_taps_ * depth_, problem.bytes ? kernels().bytes.per_word : 1)),
+        run_terms_(round_up(run_taps_ * depth_, per_word_)),
         panels_(problem, {weights.weights, bias_of(problem, weights, kernels().bytes.centre).data(), weights.steps}, 1,
                 problem.taps() / run_taps_ * run_terms_, method.arithmetic, workshop,
                 [&](int64_t first, int count, int width, float* panel) {
                   pack(weights.weights, first, count, width, panel);
-                }) {
+                }, run_terms_) {
     // A block may start anywhere in a row.
     const int64_t most_rows = std::min(problem.output_height(), ceil_div(units_per_block() - 1, output_width_) + 1);
     if (!in_place_) {
@@ -55,6 +56,10 @@ class Direct final : public Convolution {
       for (int64_t i = 0; problem.bytes && i < row_stride_; ++i) {
         blank_row_[i] = static_cast<uint8_t>(weights.input_zeros[i % pitch_]);
       }
+    }
+
+    if (rounds_window()) {
+      for (int64_t i = 0; i < row_stride_; ++i) row_gains_.push_back(panels_.gains()[i % pitch_]);
     }
 
     const int64_t pixel_step = problem.columns.stride * pitch_;
@@ -74,11 +79,15 @@ class Direct final : public Convolution {
   }
 
   [[nodiscard]] size_t scratch_bytes() const override {
-    const int64_t rounded = method().int16() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
+    const int64_t rounded = method().int16() && !rounds_window() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
     return (window_floats_ + rounded) * sizeof(float);
   }
 
  private:
+  /// In int16, a pointwise layer's pixels each get their own scale. A larger window's pixels have to share one.
+  [[nodiscard]] bool rounds_window() const { return method().int16() && problem().taps() > 1; }
+  [[nodiscard]] int64_t pair_floats() const { return 2 * int64_t{kernels().lanes}; }
+
   [[nodiscard]] int64_t unit_count(int64_t rows) const override { return rows * output_width_; }
 
   void compute(const Image& image, Range units, int64_t part, float* scratch) const override {
@@ -91,16 +100,24 @@ class Direct final : public Convolution {
     Product product{.left_pitch = problem().columns.stride * pitch_,
                     .runs = runs_.data(),
                     .run_count = static_cast<int>(runs_.size()),
-                    .depth = static_cast<int>(conv.bytes ? run_terms_ / kernels().bytes.per_word : run_terms_),
+                    .depth = static_cast<int>(run_terms_ / per_word_),
                     .rows = static_cast<int>(pixels.size()),
                     .output_is_cold = !image.in_cache};
     const int64_t first_column = pixels.begin % output_width_;
     if (pixel_starts_.empty()) {
-      left = conv.advanced(left, first_column * product.left_pitch);
+      left = static_cast<const std::byte*>(left) + first_column * product.left_pitch * (rounds_window() ? 2 : conv.element_bytes());
     } else {
       product.row_starts = &pixel_starts_[first_column];
     }
-    if (method().int16()) left = round_input(static_cast<const float*>(left), product, scratch + window_floats_);
+    float window_scale = 0;
+    if (rounds_window()) {
+      const int64_t pairs = ceil_div(run_terms_, pair_floats()) + (pitch_ % pair_floats() != 0 ? 1 : 0);
+      window_scale = kernels().round_window(scratch, rows.size(), row_stride_, row_gains_.data(), static_cast<int>(pairs * std::ssize(runs_)));
+      product.row_scales = &window_scale;
+      product.row_scales_pitch = 0;
+    } else if (method().int16()) {
+      left = round_input(static_cast<const float*>(left), product, scratch + window_floats_);
+    }
     Multiply* const multiply = conv.bytes         ? kernels().bytes.multiply
                                : method().int16() ? kernels().multiply_int16
                                                   : kernels().multiply_float;
@@ -165,11 +182,10 @@ class Direct final : public Convolution {
   const float* round_input(const float* rows, Product& product, float* words) const {
     const int64_t pitch = int16_pitch(depth_, kernels());
     float* const scales = words + product.rows * pitch;
-    kernels().round_rows({rows, product.left_pitch, product.row_starts, product.rows, product.depth, panels_.gains(),
+    kernels().round_rows({rows, product.left_pitch, product.row_starts, product.rows, static_cast<int>(depth_), panels_.gains(),
                           words, pitch, scales});
-    product.left_pitch = pitch;
+    product.left_pitch = 2 * pitch;
     product.row_starts = nullptr;
-    product.depth = ceil_div(product.depth, 2);
     product.row_scales = scales;
     return words;
   }
@@ -190,6 +206,7 @@ class Direct final : public Convolution {
   int64_t depth_;  ///< The channels of a group.
   int64_t output_width_;
   bool in_place_;
+  int64_t per_word_;
   // Of what the product reads: the input or the window.
   int64_t pitch_;
   int64_t window_width_;
@@ -199,6 +216,7 @@ class Direct final : public Convolution {
   int64_t window_floats_ = 0;
   std::vector<uint8_t> blank_row_;  ///< A row of the window that is all padding.
   std::vector<int> pixel_starts_;   ///< Empty where the pixels are evenly spaced.
+  std::vector<float> row_gains_;
   std::vector<int> runs_;
   Panels panels_;
 };

@@ -29,7 +29,7 @@ void pack_words(const float* matrix, int64_t depth, int width, int64_t per_word,
 }  // namespace
 
 Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth,
-               Arithmetic arithmetic, const Workshop& workshop, const Fill& fill) {
+               Arithmetic arithmetic, const Workshop& workshop, const Fill& fill, int64_t run_rows) {
   const Kernels& kernels = *workshop.machine.kernels;
   const int64_t per_word = terms_per_word(arithmetic, kernels);
   const bool integers = arithmetic != Arithmetic::Float;
@@ -55,14 +55,19 @@ Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t m
     }
   }
 
-  if (arithmetic == Arithmetic::Int16) measure_gains(problem, weights.weights, workshop);
+  if (arithmetic == Arithmetic::Int16) {
+    measure_gains(problem, weights.weights, workshop);
+    for (int64_t row = 0; row < depth; ++row) {
+      const float gain = gains_[row % (run_rows > 0 ? run_rows : depth) % problem.channels];
+      inverse_gains_.push_back(gain == 0 ? 0 : 1 / gain);
+    }
+  }
   const int64_t staged = integers ? matrices * depth * kernels.panel_columns : 0;
   std::vector<float> staging(staged * workshop.pool.size());
   workshop.pool.for_each(static_cast<int>(panels_.size()), [&](int index, int worker) {
     const Panel& panel = panels_[index];
     float* const floats = integers ? &staging[worker * staged] : panel.words;
-    if (panel.columns < panel.width || arithmetic == Arithmetic::Int8)
-      std::fill_n(floats, matrices * depth * panel.width, 0.0F);
+    if (panel.columns < panel.width || (integers && matrices == 1)) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
     fill(panel.first_filter, panel.columns, panel.width, floats);
     for (int64_t matrix = 0; integers && matrix < matrices; ++matrix) {
       float* const own = floats + matrix * depth * panel.width;
@@ -89,7 +94,7 @@ void Panels::scale_to_int16(float* matrix, int64_t depth, const Panel& panel, in
   std::array<float, kMostColumns> squares{};
   std::array<float, kMostColumns> peaks{};
   for (int64_t row = 0; row < depth; ++row) {
-    const float inverse = gains_[row] == 0 ? 0 : 1 / gains_[row];
+    const float inverse = inverse_gains_[row];
     for (int column = 0; column < width; ++column) {
       const float value = matrix[row * width + column] *= inverse;
       squares[column] += value * value;

@@ -17,9 +17,10 @@ class Panels {
   /// Writes one panel as floats, [matrix][row][width], for the `count` filters from `first` on.
   using Fill = std::function<void(int64_t first, int count, int width, float* panel)>;
 
-  /// For Int16, each row of a matrix must be one input channel. For Int8, the rows must fill whole words.
+  /// For Int16, a matrix has runs of `run_rows`, each of which goes through the input channels again and again; by
+  /// default it is one run.
   Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, Arithmetic arithmetic,
-         const Workshop& workshop, const Fill& fill);
+         const Workshop& workshop, const Fill& fill, int64_t run_rows = 0);
 
   struct Panel {
     int64_t group = 0;
@@ -55,6 +56,7 @@ class Panels {
   void measure_gains(const ConvProblem& problem, const float* weights, const Workshop& workshop);
   void scale_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const;
 
+  std::vector<float> inverse_gains_;  ///< For each row of a matrix.
   std::vector<Panel> panels_;
   std::span<float> gains_;
 };
@@ -64,7 +66,7 @@ inline int64_t int16_pitch(int64_t channels, const Kernels& kernels) {
   return round_up(ceil_div(channels, 2), kernels.lanes);
 }
 
-/// Zero for a denormal weight, each use of which costs some processors a hundred cycles.
-inline float flushed(float weight) { return std::abs(weight) < 0x1p-126F ? 0 : weight; }
+/// Zero for a weight that is denormal, or may become so when transformed: each use of one costs some processors a hundred cycles.
+inline float flushed(float weight) { return std::abs(weight) < 0x1p-110F ? 0 : weight; }
 
 }  // namespace tercel::cpu

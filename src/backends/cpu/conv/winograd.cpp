@@ -21,7 +21,7 @@ class Winograd final : public Convolution {
         pitch_(method.int16() ? int16_pitch(problem.channels, kernels()) : float_pitch_),
         input_step_(odd_lines(units_per_block() * pitch_)),
         product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
-        panels_(problem, weights, form_.weights() * form_.weights(), problem.channels, method.arithmetic, workshop,
+        panels_(problem, weights, int64_t{form_.weights()} * form_.weights(), problem.channels, method.arithmetic, workshop,
                 [&](int64_t first, int count, int width, float* panel) { pack(weights, first, count, width, panel); }) {
     if (problem.bytes) zeros_ = workshop.padded(std::span(weights.input_zeros, problem.channels)).data();
     const int size = form_.positions();
@@ -56,7 +56,7 @@ class Winograd final : public Convolution {
     float* products;  ///< [position][tile][filter of a panel]
     float* staging;   ///< For int16, [position][channel]: one tile before it is rounded...
     float* scales;    ///< ...and [tile][position].
-  };
+    };
 
   /// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
   static int64_t odd_lines(int64_t floats) { return whole_lines(floats) | whole_lines(1); }
@@ -100,10 +100,8 @@ class Winograd final : public Convolution {
   void compute(const Image& image, Range tiles, int64_t part, float* scratch) const override {
     const int64_t positions = std::ssize(positions_);
     Block block{.inputs = scratch, .products = scratch + positions * input_step_};
-    if (method().int16()) {
-      block.staging = block.products + positions * product_step_;
-      block.scales = block.staging + positions * float_pitch_;
-    }
+    block.staging = block.products + positions * product_step_;
+    if (method().int16()) block.scales = block.staging + positions * float_pitch_;
     transform_inputs(image, tiles, block);
     const auto panels = panels_.part(part, method().parts);
     for (size_t index = 0; index < panels.size(); ++index) {
@@ -141,7 +139,7 @@ class Winograd final : public Convolution {
 
   void multiply(const Block& block, Range tiles, const Panels::Panel& panel, const Panels::Panel& next_panel) const {
     const bool int16 = method().int16();
-    Product product{.left_pitch = pitch_,
+    Product product{.left_pitch = int16 ? 2 * pitch_ : pitch_,
                     .depth = static_cast<int>(int16 ? ceil_div(problem().channels, 2) : problem().channels),
                     .rows = static_cast<int>(tiles.size()),
                     .row_scales_pitch = std::ssize(positions_),
@@ -183,29 +181,16 @@ class Winograd final : public Convolution {
     });
   }
 
-  /// Each filter g becomes G g G^T.
   void pack(const ConvWeights& weights, int64_t first, int count, int width, float* panel) const {
-    using Columns = std::array<float, Panels::kMostColumns>;
     const int64_t channels = problem().channels;
-    const auto g = form_.weight_transform();
-    const auto combine = [&](int row, const Columns& a, const Columns& b, const Columns& c, float* to) {
-      const std::array<float, 3> factors = g[row];
-      for (int i = 0; i < count; ++i) to[i] = flushed(factors[0] * a[i] + factors[1] * b[i] + factors[2] * c[i]);
-    };
-    std::array<Columns, 9> taps{};
-    std::array<Columns, 3> half{};
+    std::array<float, 9 * Panels::kMostColumns> taps{};
     for (int64_t channel = 0; channel < channels; ++channel) {
       for (int column = 0; column < count; ++column) {
         const float step = problem().bytes ? weights.steps[first + column] : 1;
         const float* const filter = weights.weights + ((first + column) * channels + channel) * 9;
-        for (int tap = 0; tap < 9; ++tap) taps[tap][column] = step * filter[tap];
+        for (int tap = 0; tap < 9; ++tap) taps[tap * width + column] = flushed(step * filter[tap]);
       }
-      for (int y = 0; y < form_.weights(); ++y) {
-        for (int x = 0; x < 3; ++x) combine(y, taps[x], taps[3 + x], taps[6 + x], half[x].data());
-        for (int x = 0; x < form_.weights(); ++x) {
-          combine(x, half[0], half[1], half[2], panel + ((y * form_.weights() + x) * channels + channel) * width);
-        }
-      }
+      kernels().transform_filters(method().form, {taps.data(), width, panel + channel * width, channels * width});
     }
   }
 

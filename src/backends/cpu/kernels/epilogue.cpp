@@ -15,8 +15,10 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
     case Clip: return use([=](Floats x) { return clamp(x, alpha, beta); });
     case LeakyRelu: return use([=](Floats x) { return hn::IfThenElse(x < zeros(), x * alpha, x); });
     case Sigmoid: return use([](Floats x) { return scaled_sigmoid(splat(1), x); });
-    case Silu: return use([](Floats x) { return scaled_sigmoid(x, x); });
-    case Mish: return use([](Floats x) { return mish(x); });
+    case Silu: if (function.rough) return use([](Floats x) { return scaled_sigmoid<true>(x, x); });
+ return use([](Floats x) { return scaled_sigmoid(x, x); });
+    case Mish: if (function.rough) return use([](Floats x) { return rough_mish(x); });
+ return use([](Floats x) { return mish(x); });
     case HardSigmoid: return use(hard_sigmoid);
     case HardSwish: return use([=](Floats x) { return x * hard_sigmoid(x); });
     case Tanh: return use([](Floats x) { return tanh(x); });
@@ -40,15 +42,15 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
 /// Adding this to a small number leaves the nearest integer in the low bits.
 constexpr float kRounder = 0x1.8p23F;
 
-template <typename Target, typename First>
+template <typename Target, bool kAdds, typename First>
 HWY_INLINE void finish_as(const float* sums, ptrdiff_t sums_pitch, int rows, int columns, const Output& to,
                           const First& first) {
   const Epilogue& epilogue = to.epilogue;
   const Floats low = splat(epilogue.last.alpha);
   const Floats high = splat(epilogue.last.beta);
-  const auto finish_vector = [&](ptrdiff_t r, ptrdiff_t c, const auto& access) {
+  const auto finish_vector = [&](ptrdiff_t r, ptrdiff_t c, const auto& access, Floats factor, Floats zero) {
     Floats value = first(access.load(sums + r * sums_pitch + c));
-    if (to.residual != nullptr) {
+    if constexpr (kAdds) {
       const ptrdiff_t index = r * to.residual_pitch + c;
       if (epilogue.residual.is_set()) {
         const Floats level = hn::ConvertTo(kFloats, access.load(static_cast<const uint8_t*>(to.residual) + index));
@@ -62,13 +64,16 @@ HWY_INLINE void finish_as(const float* sums, ptrdiff_t sums_pitch, int rows, int
     if constexpr (std::is_same_v<Target, float>) {
       access.store(value, target);
     } else {
-      value = hn::MulAdd(value, load(epilogue.output.factors + c), splat(kRounder)) + load(epilogue.output.zeros + c);
-      access.store(hn::BitCast(kInts, clamp(value, splat(kRounder), splat(kRounder + 255))), target);
+      access.store(hn::BitCast(kInts, clamp(hn::MulAdd(value, factor, zero), splat(kRounder), splat(kRounder + 255))), target);
     }
   };
-  for (ptrdiff_t r = 0; r < rows; ++r) {
-    for_each_vector(columns, [&](ptrdiff_t c, const auto& access) { finish_vector(r, c, access); });
-  }
+  // Column by column, so that a column's scales stay in registers.
+  for_each_vector(columns, [&](ptrdiff_t c, const auto& access) {
+    constexpr bool kBytes = std::is_same_v<Target, uint8_t>;
+    const Floats factor = kBytes ? load(epilogue.output.factors + c) : zeros();
+    const Floats zero = kBytes ? load(epilogue.output.zeros + c) + splat(kRounder) : zeros();
+    for (ptrdiff_t r = 0; r < rows; ++r) finish_vector(r, c, access, factor, zero);
+  });
 }
 
 /// For an epilogue whose last function is not a clamp: its second half is another epilogue.
@@ -95,10 +100,17 @@ HWY_FLATTEN void finish(const float* sums, ptrdiff_t sums_pitch, int rows, int c
   if (output.residual != nullptr && output.epilogue.last.kind != UnaryKind::Clip) {
     return finish_in_two_steps(sums, sums_pitch, rows, columns, output.at(row, column));
   }
-  const Output to = output.at(row, column);
-  with_function(to.epilogue.first, [&](const auto& first) {
-    if (to.epilogue.output.is_set()) return finish_as<uint8_t>(sums, sums_pitch, rows, columns, to, first);
-    finish_as<float>(sums, sums_pitch, rows, columns, to, first);
+  with_function(output.epilogue.first, [&](const auto& first) {
+    for (int done = 0; done < rows; done += Sink::kMostRows) {
+      const Output to = output.at(row + done, column);
+      const float* const own = sums + done * sums_pitch;
+      const int count = HWY_MIN(Sink::kMostRows, rows - done);
+      if (to.epilogue.output.is_set()) {
+        to.residual != nullptr ? finish_as<uint8_t, true>(own, sums_pitch, count, columns, to, first) : finish_as<uint8_t, false>(own, sums_pitch, count, columns, to, first);
+      } else {
+        to.residual != nullptr ? finish_as<float, true>(own, sums_pitch, count, columns, to, first) : finish_as<float, false>(own, sums_pitch, count, columns, to, first);
+      }
+    }
   });
 }
 

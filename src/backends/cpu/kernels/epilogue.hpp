@@ -11,13 +11,14 @@ struct Function {
   UnaryKind kind = UnaryKind::Clip;
   float alpha = -__builtin_inff();
   float beta = __builtin_inff();
+  bool rough = false;  ///< Whether an error of 1e-4 will do.
 };
 
 /// Applies, one by one, a function that has no vector form.
 void apply_plainly(const Function& function, float* values, int count);
 
 /// Ties an image's bytes to reals, channel by channel: real = (byte - zero) * factor when reading, and
-/// byte = round(real * factor) + zero when writing. The tables are padded. They are null for an image of floats.
+/// byte = round(real * factor + zero) when writing. The tables are padded. They are null for an image of floats.
 struct ByteScale {
   const float* factors = nullptr;
   const float* zeros = nullptr;

@@ -9,7 +9,9 @@ Multiply* multiply_int16(bool fused);
 ByteProduct multiply_bytes(bool fused);
 ConvolveRow* depthwise_bytes(bool fused);
 RoundRows round_rows;
+RoundWindow round_window;
 TransformInput transform_input;
+TransformFilters transform_filters;
 TransformOutput transform_output;
 ConvolveRow depthwise;
 CopyMatrix copy_matrix;
@@ -33,10 +35,12 @@ Kernels make_kernels(bool dot_products) {
 #ifdef __AVX2__
       .multiply_int16 = multiply_int16(dot_products),
       .round_rows = round_rows,
+      .round_window = round_window,
 #endif
       .bytes = multiply_bytes(dot_products),
       .finish = finish,
       .transform_input = transform_input,
+      .transform_filters = transform_filters,
       .transform_output = transform_output,
       .depthwise = depthwise,
       .depthwise_bytes = depthwise_bytes(dot_products),

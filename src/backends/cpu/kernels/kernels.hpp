@@ -20,9 +20,11 @@ struct Kernels {
   Multiply* multiply_float;
   Multiply* multiply_int16;  ///< Null where int16 is no faster than float.
   RoundRows* round_rows;
+  RoundWindow* round_window;
   ByteProduct bytes;
   Finish* finish;
   TransformInput* transform_input;
+  TransformFilters* transform_filters;
   TransformOutput* transform_output;
   ConvolveRow* depthwise;
   ConvolveRow* depthwise_bytes;

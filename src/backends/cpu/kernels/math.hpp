@@ -14,21 +14,24 @@ HWY_INLINE Floats polynomial(Floats x, float constant, Higher... higher) {
   }
 }
 
-/// 2^t = 2^n 2^f, with n the nearest integer and a minimax polynomial for 2^f. The relative error is 2e-7.
+/// 2^t = 2^n 2^f, with n an integer and a minimax polynomial for 2^f. The relative error is 2e-7, or 1e-4 if `kRough`.
+template <bool kRough = false>
 HWY_INLINE Floats exp2(Floats t) {
-  const auto of_fraction = [](Floats f) {
-    return polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F);
-  };
 #if HWY_TARGET == HWY_AVX3
-  const Floats fraction{_mm512_maskz_reduce_ps(0xFFFF, t.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
-  return Floats{_mm512_maskz_scalef_ps(0xFFFF, of_fraction(fraction).raw, (t - fraction).raw)};
+  // f is from 0 to 1, since scalef takes the floor of t itself.
+  const Floats f{_mm512_maskz_reduce_ps(0xFFFF, t.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  const Floats of_fraction = kRough ? polynomial(f, 1.0F, 0.695116786F, 0.227644991F, 0.0770670420F)
+                                    : polynomial(f, 1.0F, 0.693151312F, 0.240164450F, 0.0557999131F, 0.00901703032F, 0.00186713007F);
+  return Floats{_mm512_maskz_scalef_ps(0xFFFF, of_fraction.raw, t.raw)};
 #else
   // Adding this leaves n + 127, the biased exponent, in the low bits. The ends of the range are 0 and infinity.
   const Floats rounder = splat(0x1.8p23F + 127);
   t = clamp(t, splat(-127), splat(128));
   const Floats rounded = t + rounder;
   const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, rounded)));
-  return power * of_fraction(t - (rounded - rounder));
+  const Floats f = t - (rounded - rounder);
+  return power * (kRough ? polynomial(f, 1.0F, 0.693282926F, 0.242210968F, 0.0550089311F)
+                         : polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F));
 #endif
 }
 
@@ -37,13 +40,20 @@ inline constexpr float kLog2E = 1.44269504F;
 HWY_INLINE Floats exp(Floats x) { return exp2(x * splat(kLog2E)); }
 
 /// scale / (1 + e^-x)
-HWY_INLINE Floats scaled_sigmoid(Floats scale, Floats x) { return scale / (splat(1) + exp2(x * splat(-kLog2E))); }
+template <bool kRough = false>
+HWY_INLINE Floats scaled_sigmoid(Floats scale, Floats x) { return scale / (splat(1) + exp2<kRough>(x * splat(-kLog2E))); }
 
 /// x tanh(log(1 + e^x)) = x - 2x / (e^x (e^x + 2) + 2), written so that it neither overflows nor cancels.
 HWY_INLINE Floats mish(Floats x) {
   const Floats e = exp(at_most(splat(20), x));
   const Floats n = e * (e + splat(2));
   return x * (n / (n + splat(2)));
+}
+
+/// The same as it stands. Far below zero it cancels, which leaves an error of 1e-7 x.
+HWY_INLINE Floats rough_mish(Floats x) {
+  const Floats e = exp2<true>(x * splat(kLog2E));
+  return hn::NegMulAdd(splat(2), x / hn::MulAdd(e, e + splat(2), splat(2)), x);
 }
 
 /// Abramowitz and Stegun 7.1.26, with an error of 1.5e-7; near zero, where that is too much, Taylor's series.

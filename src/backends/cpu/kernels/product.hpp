@@ -15,7 +15,7 @@ struct Ahead {
 /// output[r][c] = epilogue(bias[c] + sum over runs j and k < depth of left[row(r) + runs[j] + k] * panel[j][k][c])
 ///
 /// The depth counts the panel's 32-bit words: a float, two int16 or four int8, whose products are added. Offsets into
-/// `left` count such words too, unless it holds bytes; then they count those.
+/// `left` count its elements.
 struct Product {
   const void* left = nullptr;
   ptrdiff_t left_pitch = 0;         ///< row(r) = r * left_pitch, unless...
@@ -72,5 +72,12 @@ struct Rounding {
 };
 
 using RoundRows = void(const Rounding& rounding);
+
+/// Rounds a convolution's input window to int16 in place, with its columns multiplied by their gains, and returns the
+/// one scale of it all. Rows are whole pairs of vectors, and no sum has terms from more than `pairs_per_sum` of those.
+using RoundWindow = float(float* window, ptrdiff_t rows, ptrdiff_t columns, const float* gains, int pairs_per_sum);
+
+/// The error of that grows with the square root of a sum's terms, and with how unlike the window's pixels are.
+inline constexpr int kMostWindowTerms = 640;
 
 }  // namespace tercel::cpu

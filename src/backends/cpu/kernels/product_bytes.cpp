@@ -10,11 +10,7 @@ struct Quads : IntegerSums<false> {
   static constexpr int kPerWord = 4;
 
   static Ints load(const int32_t* words) { return hn::LoadU(kInts, words); }
-  static Ints broadcast(const uint8_t* bytes) {
-    int32_t word = 0;
-    std::memcpy(&word, bytes, sizeof word);
-    return quad_operand(hn::Set(kInts, word));
-  }
+  static Ints broadcast(const uint8_t* bytes) { return quad_operand(broadcast_word(bytes)); }
   static void add_product(Ints& sum, Ints left, Ints right) { add_quad_products(sum, left, right); }
 };
 

@@ -7,11 +7,11 @@ namespace {
 
 template <bool kFused>
 struct Int16Arithmetic : IntegerSums<true> {
-  using Element = int32_t;
-  static constexpr int kPerWord = 1;
+  using Element = int16_t;
+  static constexpr int kPerWord = 2;
 
   static Ints load(const int32_t* words) { return hn::LoadU(kInts, words); }
-  static Ints broadcast(const int32_t* word) { return hn::Set(kInts, *word); }
+  static Ints broadcast(const int16_t* pair) { return broadcast_word(pair); }
   static void add_product(Ints& sum, Ints left, Ints right) { add_pair_products<kFused>(sum, left, right); }
 };
 
@@ -71,6 +71,38 @@ HWY_FLATTEN void round_rows(const Rounding& rounding) {
       });
     }
   }
+}
+
+HWY_FLATTEN float round_window(float* window, ptrdiff_t rows, ptrdiff_t columns, const float* gains, int pairs_per_sum) {
+  const auto for_each_gained = [&](const auto& use) {
+    for (ptrdiff_t start = 0; start < rows * columns; start += columns) {
+      for (ptrdiff_t i = 0; i < columns; i += 2 * kLanes) {
+        use(start + i, load(window + start + i) * load(gains + i), load(window + start + i + kLanes) * load(gains + i + kLanes));
+      }
+    }
+  };
+  Floats squares[kLanes];
+  int pending = 0;
+  Floats most = splat(0x1p-110F);
+  const auto flush = [&] {
+    for (; pending < kLanes; ++pending) squares[pending] = zeros();
+    most = greatest(most, sums_of(squares));
+    pending = 0;
+  };
+  for_each_gained([&](ptrdiff_t /*index*/, Floats low, Floats high) {
+    squares[pending] = hn::MulAdd(low, low, high * high);
+    if (++pending == kLanes) flush();
+  });
+  flush();
+  TERCEL_UNROLL for (int round = 1; round < kLanes; round *= 2) {
+    most = greatest(hn::ConcatEven(kFloats, most, most), hn::ConcatOdd(kFloats, most, most));
+  }
+  const Floats norm = hn::Sqrt(most * splat(static_cast<float>(pairs_per_sum)));
+  const Floats factor = splat(kRowNorm) / norm;
+  for_each_gained([&](ptrdiff_t index, Floats low, Floats high) {
+    store(hn::BitCast(kFloats, round_to_int16(low, high, factor)), window + index / 2);
+  });
+  return hn::GetLane(norm) / kRowNorm;
 }
 
 Multiply* multiply_int16(bool fused) {

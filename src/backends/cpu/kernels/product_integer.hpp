@@ -5,6 +5,12 @@
 
 namespace tercel::cpu::TERCEL_ISA {
 
+HWY_INLINE Ints broadcast_word(const void* address) {
+  int32_t word = 0;
+  std::memcpy(&word, address, sizeof word);
+  return hn::Set(kInts, word);
+}
+
 /// What the integer arithmetics of ProductTiles have in common.
 template <bool kScalesRows>
 struct IntegerSums {

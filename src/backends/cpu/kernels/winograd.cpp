@@ -94,7 +94,22 @@ class Transforms {
     }
   }
 
+  HWY_FLATTEN static void filters(const Filters& job) {
+      for (int column = 0; column < job.width; column += kLanes) {
+        const float* const taps = job.taps + column;
+        float* const to = job.matrices + column;
+        Floats half[kWeights][3];
+        TERCEL_UNROLL for (int x = 0; x < 3; ++x) {
+          apply_g([&](int y) { return load(taps + (3 * y + x) * job.width); }, [&](int y, Floats value) { half[y][x] = value; });
+        }
+        TERCEL_UNROLL for (int y = 0; y < kWeights; ++y) {
+          apply_g([&](int x) { return half[y][x]; }, [&](int x, Floats value) { store(value, to + (y * kWeights + x) * job.matrix_step); });
+        }
+      }
+  }
+
  private:
+  static constexpr int kWeights = kWinogradForms[kForm].weights();
   static constexpr int kSize = kWinogradForms[kForm].positions();
   static constexpr int kOutputs = kWinogradForms[kForm].outputs;
   static constexpr int kStride = kWinogradForms[kForm].stride;
@@ -148,6 +163,17 @@ class Transforms {
     TERCEL_UNROLL for (int j = 0; j < kSize - kRule.points; ++j) put(kRule.points + j, get(2 * j + 1));
   }
 
+  /// put(i, (G g)[i]) for each different weight, where g[k] = get(k).
+  template <typename Get, typename Put>
+  HWY_INLINE static void apply_g(const Get& get, const Put& put) {
+    TERCEL_UNROLL for (int i = 0; i < kRule.points; ++i) {
+      Combination sum;
+      TERCEL_UNROLL for (int tap = 0; tap < kRule.taps; ++tap) sum.add(kRule.g[i][tap], get(tap * kStride));
+      put(i, sum.sum());
+    }
+    if (kStride == 2) put(kRule.points, get(1));
+  }
+
   /// put(j, (A^T m)[j]) for each output, where m[i] = get(i).
   template <typename Get, typename Put>
   HWY_INLINE static void apply_a(const Get& get, const Put& put) {
@@ -174,6 +200,7 @@ template <int... kForm>
 struct AllTransforms<std::integer_sequence<int, kForm...>> {
   static constexpr void (*kInput[])(const InputTile&) = {Transforms<kForm>::template input<float>...};
   static constexpr void (*kByteInput[])(const InputTile&) = {Transforms<kForm>::template input<uint8_t>...};
+  static constexpr void (*kFilters[])(const Filters&) = {Transforms<kForm>::filters...};
   static constexpr void (*kOutput[])(const OutputTile&) = {Transforms<kForm>::output...};
 };
 
@@ -182,6 +209,7 @@ struct AllTransforms<std::integer_sequence<int, kForm...>> {
 void transform_input(int form, const InputTile& tile) {
   (tile.zeros != nullptr ? AllTransforms<>::kByteInput : AllTransforms<>::kInput)[form](tile);
 }
+void transform_filters(int form, const Filters& filters) { AllTransforms<>::kFilters[form](filters); }
 void transform_output(int form, const OutputTile& tile) { AllTransforms<>::kOutput[form](tile); }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -38,8 +38,17 @@ struct OutputTile {
   ptrdiff_t residual_row_step = 0;
 };
 
+/// The filters g of one input channel, to be replaced by G g G^T.
+struct Filters {
+  const float* taps = nullptr;  ///< [tap][width]
+  int width = 0;                ///< Whole vectors.
+  float* matrices = nullptr;    ///< [matrix][width]
+  ptrdiff_t matrix_step = 0;
+};
+
 /// `form` is an index into kWinogradForms.
 using TransformInput = void(int form, const InputTile& tile);
+using TransformFilters = void(int form, const Filters& filters);
 using TransformOutput = void(int form, const OutputTile& tile);
 
 }  // namespace tercel::cpu

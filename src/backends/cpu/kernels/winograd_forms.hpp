@@ -63,16 +63,7 @@ struct WinogradForm {
   /// How many different weights the positions have.
   [[nodiscard]] constexpr int weights() const { return outputs + 2; }
 
-  /// G: each of those weights from the three taps.
-  [[nodiscard]] constexpr std::array<std::array<float, 3>, ToomCook::kMost> weight_transform() const {
-    const ToomCook rule = toom_cook();
-    std::array<std::array<float, 3>, ToomCook::kMost> g{};
-    for (int point = 0; point < rule.points; ++point) {
-      for (int tap = 0; tap < rule.taps; ++tap) g[point][tap * stride] = static_cast<float>(rule.g[point][tap]);
-    }
-    if (stride == 2) g[rule.points][1] = 1;
-    return g;
-  }
+  
 };
 
 inline constexpr WinogradForm kWinogradForms[] = {{2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}, {2, 2}, {4, 2}, {5, 2}};

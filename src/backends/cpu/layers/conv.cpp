@@ -71,6 +71,7 @@ class ConvLayer final : public Layer {
       return site.buffers[view.buffer].constant.data<float>() + view.offset;
     };
     ConvProblem problem = problem_of(op, site.step);
+    problem.epilogue.first.rough = site.options.precision == Precision::Half;
     problem.epilogue.residual = to_reals(op.residual_grid, site.workshop);
     problem.epilogue.output = to_bytes(op.output_grid, site.workshop);
     const ConvMethod method = method_for(problem, site, site.in_strips);
