@@ -3,6 +3,7 @@
 
 The ratio is the fastest peer's median over Tercel's. A model's inputs and expected outputs are NAME.in0.npy... and
 NAME.out0.npy... beside it; without them, the inputs are random and ONNX Runtime's outputs are the expected ones.
+For int8, everyone calibrates on that one input.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from cpu_peers import PEERS, Run
+from cpu_peers import PEERS, Run, quantised
 from workloads import Arrays, Workload, find_models, load_workload, relative_error
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,9 +36,13 @@ class Tercel:
         for name, array in zip(work.input_names, work.inputs, strict=True):
             self.options += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
         self.inputs = []
+        (folder := work.folder / "inputs").mkdir(exist_ok=True)
         for index, array in enumerate(work.inputs):
-            np.save(work.folder / f"in{index}.npy", array)
-            self.inputs += ["--input", str(work.folder / f"in{index}.npy")]
+            np.save(folder / f"{index}.npy", array)
+            self.inputs += ["--input", str(folder / f"{index}.npy")]
+        if precision == "int8":
+            self.call("build", "--calibration", str(folder), "-o", engine := str(work.folder / "int8.tercel"))
+            self.options[0] = engine
         self.call("run", *self.inputs, "-o", str(work.folder / "out"))
         self.outputs = [np.load(work.folder / "out" / f"{index}.npy") for index in range(len(work.output_names))]
 
@@ -57,17 +62,19 @@ class Peer:
 
     def __init__(self, name: str, work: Workload, threads: int, precision: str, stack: ExitStack) -> None:
         self.process = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
-        self.outputs = self.process.submit(Peer.load, name, work, threads, precision == "half").result()
+        self.outputs = self.process.submit(Peer.load, name, work, threads, precision).result()
 
     def median_ms(self, seconds: float) -> float:
         return self.process.submit(Peer.measure, seconds).result()
 
     @staticmethod
-    def load(name: str, work: Workload, threads: int, half: bool) -> Arrays:
+    def load(name: str, work: Workload, threads: int, precision: str) -> Arrays:
         with (work.folder / f"{name}.log").open("w") as log:
             os.dup2(log.fileno(), sys.stdout.fileno())
             os.dup2(log.fileno(), sys.stderr.fileno())
-        Peer.run = PEERS[name](work, threads, half)
+        if precision == "int8":
+            work = quantised(work, name)
+        Peer.run = PEERS[name](work, threads, precision == "half")
         return [np.array(output) for output in Peer.run()]
 
     @staticmethod
@@ -113,7 +120,7 @@ def compare(work: Workload, precision: str, args: argparse.Namespace) -> tuple[l
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, help="models, or folders of them: ONNX, Darknet or Keras")
-    parser.add_argument("--precision", nargs="+", choices=["fp32", "half"], default=["fp32"])
+    parser.add_argument("--precision", nargs="+", choices=["fp32", "half", "int8"], default=["fp32"])
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off; of the peers, only OpenVINO can")

@@ -10,12 +10,40 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from workloads import Arrays, Workload
 
 Run = Callable[[], Arrays]
+
+
+def quantised(work: Workload, peer: str) -> Workload:
+    """The model after the peer's own quantiser."""
+    path = work.folder / f"{peer}-int8.onnx"
+    feeds = [dict(zip(work.input_names, work.inputs, strict=True))]
+    if peer == "openvino":
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+        import nncf
+        import openvino as ov
+
+        if not (path := path.with_suffix(".xml")).exists():
+            model = ov.Core().read_model(work.model)
+            model.reshape({index: array.shape for index, array in enumerate(work.inputs)})
+            ov.save_model(nncf.quantize(model, nncf.Dataset(feeds), subset_size=1), path, compress_to_fp16=False)
+    elif peer == "onnxruntime":
+        from onnxruntime import quantization
+
+        class Reader(quantization.CalibrationDataReader):
+            def get_next(self) -> dict[str, np.ndarray] | None:
+                return feeds.pop() if feeds else None
+
+        if not path.exists():
+            quantization.quantize_static(work.model, path, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8)
+    else:
+        raise NotImplementedError("its quantiser is not set up here")
+    return replace(work, model=path)
 
 
 def openvino(work: Workload, threads: int, half: bool) -> Run:

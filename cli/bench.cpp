@@ -35,14 +35,24 @@ report::Table time_stages(Runner& runner, const Workload& work, size_t runs) {
   return table;
 }
 
+std::optional<Peaks> peaks_for(const Report::Partition& partition, const Backends& backends) {
+  double footprint = 0;
+  for (const Step& step : partition.schedule.steps) footprint += step.streamed_bytes;
+  const auto backend = std::ranges::find(backends, partition.device, &Backend::name);
+  return (*backend)->measure_peaks(static_cast<size_t>(footprint));
+}
+
 report::Table time_layers(Runner& runner, const Workload& work, size_t runs) {
   const Times medians = median_parts(runs, [&] { return runner.time(work.inputs, work.frame, true).step_ms; });
-  report::Table table{"layers", {"name", "operator", "device", "kernel", "shape", "median_ms", "gflop_per_s"}};
+  report::Table table{"layers", {"name", "operator", "device", "kernel", "shape", "median_ms", "gflop_per_s", "floor_ms", "bound"}};
   for (const Report::Partition& partition : runner.report(work.inputs, work.frame).partitions) {
+    const std::optional<Peaks> peaks = peaks_for(partition, work.program->target().backends);
     for (const Step& step : partition.schedule.steps) {
+      const double arithmetic = peaks ? step.instruction_flops / peaks->flops_per_ms : NAN;
+      const double memory = peaks ? step.streamed_bytes / peaks->bytes_per_ms : NAN;
       const double time = medians.at(table.rows.size());
       table.rows.push_back({step.name, operator_of(step), partition.device, step.kernel, shape_of(step), time,
-                            step.flops > 0 && time > 0 ? static_cast<double>(step.flops) / time / 1e6 : NAN});
+                            step.flops > 0 && time > 0 ? static_cast<double>(step.flops) / time / 1e6 : NAN, std::max(arithmetic, memory), arithmetic > memory ? "arithmetic" : memory > 0 ? "memory" : ""});
     }
   }
   return table;

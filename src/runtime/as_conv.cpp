@@ -18,6 +18,14 @@ bool is_constant_row(const Value* value, int64_t columns) {
   return value->constant && value->size() == columns && value->shape.back() == columns;
 }
 
+/// An activation that alone reads `result` joins the convolution's side of the views, where the epilogue can take it.
+Expr with_activation(const Expr& convolved, const Value*& result) {
+  const Unary* activation = result->has_one_use() ? (*result->users.begin())->as<Unary>() : nullptr;
+  if (activation == nullptr) return convolved;
+  result = (*result->users.begin())->output();
+  return convolved.apply(*activation);
+}
+
 /// The M rows of x are the pixels of an image that is one row high, and its columns are the channels.
 Patch lower_matmul(Graph& graph, const Node& node) {
   if (node.as<MatMul>() == nullptr || node.output()->type != DataType::Float32) return {};
@@ -39,14 +47,7 @@ Patch lower_matmul(Graph& graph, const Node& node) {
   }
   const Expr image = x.reshape({1, 1, x->size() / depth, depth}).transpose({0, 3, 1, 2});
   const Expr weights = matrix.reshape({depth, columns, 1, 1}).transpose({1, 0, 2, 3});
-  Expr y = image.apply(Conv{Window(2)}, weights, bias);
-
-  // An activation joins the convolution's side of the views, where the epilogue can take it.
-  const Unary* activation = result->has_one_use() ? (*result->users.begin())->as<Unary>() : nullptr;
-  if (activation != nullptr) {
-    y = y.apply(*activation);
-    result = (*result->users.begin())->output();
-  }
+  const Expr y = with_activation(image.apply(Conv{Window(2)}, weights, bias), result);
   return {{result, y.transpose({0, 2, 3, 1}).reshape(result->shape)}};
 }
 
@@ -88,11 +89,12 @@ Patch lower_transposed_conv(Graph& graph, const Node& node) {
                 .reshape({down * across * shape[1], channels, window[0].size, window[1].size});
   const Expr bias =
       Expr(graph, node.inputs[2]).reshape({groups, 1, filters}).broadcast({groups, down * across, filters});
-  const Expr phases = x.apply(Conv{window, groups}, weights, bias.reshape({bias->size()}));
+  const Value* result = node.output();
+  const Expr phases = with_activation(x.apply(Conv{window, groups}, weights, bias.reshape({bias->size()})), result);
   const Expr y = phases.reshape({shape[0], groups, down, across, filters, phases.dim(2), phases.dim(3)})
                      .transpose({0, 1, 4, 5, 2, 6, 3})
                      .reshape({shape[0], shape[1], phases.dim(2) * down, phases.dim(3) * across});
-  return replace(node, y.slice(2, skipped[0], shape[2]).slice(3, skipped[1], shape[3]));
+  return {{result, y.slice(2, skipped[0], shape[2]).slice(3, skipped[1], shape[3])}};
 }
 
 /// The weights undo the rearrangement that the input is spared.

@@ -33,6 +33,12 @@ struct Timing {
   std::vector<double> step_ms;                 ///< For each step of the schedule, where asked for.
 };
 
+/// A device's measured limits.
+struct Peaks {
+  double flops_per_ms = 0;
+  double bytes_per_ms = 0;
+};
+
 /// A plan with an arena of its own.
 class Executor {
  public:
@@ -73,6 +79,8 @@ class Backend {
   /// Lowers a graph of accepted nodes: rewrite(), make_schedule(), a kernel for each step, plan_memory().
   [[nodiscard]] virtual std::unique_ptr<Plan> compile(Graph graph) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Lane> make_lane() const = 0;
+  /// Takes a moment. The bandwidth is that of reading `footprint` bytes again and again.
+  [[nodiscard]] virtual std::optional<Peaks> measure_peaks(size_t /*footprint*/) const { return {}; }
   /// Host memory that the device reads fastest.
   [[nodiscard]] virtual std::shared_ptr<uint8_t[]> allocate(size_t bytes) const {
     return std::shared_ptr<uint8_t[]>(new uint8_t[bytes]());

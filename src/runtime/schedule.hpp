@@ -57,6 +57,9 @@ struct Step {
   // The back end sets these before it plans the memory.
   std::string kernel;  ///< What it chose, for `inspect` and `bench --layers`.
   size_t scratch_bytes = 0;
+  // The least work of that kernel, where the back end counts it.
+  double instruction_flops = 0;  ///< The float32 operations that would take as long as its multiplications.
+  double streamed_bytes = 0;     ///< Weights, and operands too large for the cores' own caches.
 
   size_t scratch_offset = 0;  ///< In the arena; set by plan_memory.
 

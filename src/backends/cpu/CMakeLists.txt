@@ -14,8 +14,8 @@ tercel_library(cpu_compute
 set_source_files_properties(conv/panels.cpp conv/winograd.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 tercel_library(cpu
-  SOURCES cpu_backend.cpp
-          layers/boxes.cpp layers/conv.cpp layers/elementwise.cpp layers/flow.cpp layers/image.cpp layers/matmul.cpp
+  SOURCES cpu_backend.cpp peaks.cpp
+          layers/boxes.cpp layers/cast.cpp layers/conv.cpp layers/elementwise.cpp layers/flow.cpp layers/image.cpp layers/matmul.cpp
           layers/plain.cpp layers/quantise.cpp layers/reduce.cpp layers/resample.cpp layers/rounded.cpp
           strips/chain_layer.cpp strips/chains.cpp
   PUBLIC tercel_runtime

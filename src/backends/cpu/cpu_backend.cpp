@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "backends/cpu/layers/layer.hpp"
+#include "backends/cpu/peaks.hpp"
 #include "backends/cpu/strips/chains.hpp"
 #include "ops/conv.hpp"
 #include "ops/movement.hpp"
@@ -16,7 +17,7 @@ const LayerKind& kind_for(const Operator& op, const Types& inputs) {
   for (const LayerKind* kind :
        {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer, &kNormaliseLayer,
         &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer, &kCostVolumeLayer, &kImageLayer, &kBoxesLayer,
-        &kRoundedLayer, &kQuantiseLayer, &kDequantiseLayer}) {
+        &kRoundedLayer, &kCastLayer, &kQuantiseLayer, &kDequantiseLayer}) {
     if (kind->takes(op, inputs)) return *kind;
   }
   return kPlainLayer;
@@ -70,6 +71,18 @@ Schedule lower(Graph graph) {
   return make_schedule(graph, CpuLayoutRules());
 }
 
+void count_streamed_operands(Schedule& schedule, const Machine& machine) {
+  for (Step& step : schedule.steps) {
+    for (const auto* views : {&step.reads, &step.writes}) {
+      for (const View& view : *views) {
+        const size_t bytes = element_count(view.shape) * size_of(view.type);
+        const bool streamed = schedule.buffers[view.buffer].kind != Buffer::Kind::Weight && bytes > machine.cache_bytes * machine.threads;
+        if (streamed) step.streamed_bytes += static_cast<double>(bytes);
+      }
+    }
+  }
+}
+
 class CpuLane final : public Lane {
  public:
   explicit CpuLane(int threads) : pool(threads) {}
@@ -96,6 +109,7 @@ class CpuPlan final : public Plan {
       scratch_bytes_ = std::max(scratch_bytes_, round_up(layers_.back()->scratch_bytes(), Arena::kAlignment));
     }
     merge_steps(schedule_, chains);
+    count_streamed_operands(schedule_, machine);
     for (Buffer& buffer : schedule_.buffers) {
       if (buffer.kind == Buffer::Kind::Weight) buffer.constant = Tensor();
     }
@@ -190,6 +204,7 @@ class CpuBackend final : public Backend {
     return std::make_unique<CpuPlan>(std::move(graph), machine_, options_);
   }
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CpuLane>(machine_.threads); }
+  [[nodiscard]] std::optional<Peaks> measure_peaks(size_t footprint) const override { return cpu::measure_peaks(machine_, footprint); }
 
  private:
   BackendOptions options_;

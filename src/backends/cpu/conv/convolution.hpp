@@ -78,7 +78,9 @@ struct ConvMethod {
 
   // The cost model's estimates.
   double cycles = 0;
-  double weight_bytes = 0;
+  double instruction_flops = 0;  ///< As in Step.
+  double all_weight_bytes = 0;
+  double weight_bytes = 0;  ///< Of one task.
   double scratch_bytes = 0;
 
   [[nodiscard]] bool int16() const { return arithmetic == Arithmetic::Int16; }

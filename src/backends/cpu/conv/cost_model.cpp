@@ -68,6 +68,7 @@ class CostModel {
     const double share = static_cast<double>(ceil_div(panel_count_, method.parts)) / static_cast<double>(panel_count_);
     const double task = kCyclesPerTask + (method.algorithm == Depthwise ? depthwise_task(size)
                                                                         : product_task(method, size, share, rounds));
+    if (method.algorithm == Depthwise) method.instruction_flops = static_cast<double>(2 * conv_.batch * conv_.output_pixels() * conv_.taps() * conv_.channels);
     // Threads never run quite alike, and one waits for part of another's last task.
     method.cycles = task * rounds + (tasks > 1 && machine_.threads > 1 ? kCyclesToShare + 0.03 * task : 0);
     return method;
@@ -96,6 +97,8 @@ class CostModel {
     const double products = winograd ? positions * rows * vectors / panels * vector_bytes : 0;
     const double resident = inputs + products + std::min(weights, cache_ / 2);
     method.weight_bytes = weights;
+    method.all_weight_bytes = weights / share;
+    method.instruction_flops = 2 * positions * rows * depth * static_cast<double>(conv_.batch * method.blocks * conv_.filters);
     method.scratch_bytes = winograd ? inputs + products : 0;
     // From 0 where all of that fits the core's own cache, through 1 in the shared cache, to 3 in memory.
     const double spilled =

@@ -15,6 +15,7 @@ TransformFilters transform_filters;
 TransformOutput transform_output;
 ConvolveRow depthwise;
 CopyMatrix copy_matrix;
+Convert convert;
 Combine combine;
 FoldMatrix fold_rows, fold_columns;
 SoftmaxRow softmax_row;
@@ -31,6 +32,7 @@ Kernels make_kernels(bool dot_products) {
       .name = HWY_STR(TERCEL_ISA),
       .lanes = kLanes,
       .panel_columns = kPanelColumns,
+      .window_bytes = (HWY_TARGET == HWY_AVX3 ? 8 : 4) * kLanes,
       .multiply_float = multiply_float,
 #ifdef __AVX2__
       .multiply_int16 = multiply_int16(dot_products),
@@ -45,6 +47,7 @@ Kernels make_kernels(bool dot_products) {
       .depthwise = depthwise,
       .depthwise_bytes = depthwise_bytes(dot_products),
       .copy_matrix = copy_matrix,
+      .convert = HWY_TARGET != HWY_SSSE3 ? convert : nullptr,
       .combine = combine,
       .fold_rows = fold_rows,
       .fold_columns = fold_columns,

@@ -16,6 +16,7 @@ struct Kernels {
   const char* name;
   int lanes;          ///< Floats in a vector.
   int panel_columns;  ///< The widest panel of a Product.
+  int window_bytes;   ///< Of RowSamples.
 
   Multiply* multiply_float;
   Multiply* multiply_int16;  ///< Null where int16 is no faster than float.
@@ -30,6 +31,7 @@ struct Kernels {
   ConvolveRow* depthwise_bytes;
 
   CopyMatrix* copy_matrix;
+  Convert* convert;  ///< Null without instructions for float16.
   Combine* combine;
   FoldMatrix* fold_rows;
   FoldMatrix* fold_columns;

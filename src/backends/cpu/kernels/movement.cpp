@@ -51,6 +51,21 @@ HWY_INLINE void copy_rows(Source from, Target to, ptrdiff_t rows, ptrdiff_t colu
 
 }  // namespace
 
+HWY_FLATTEN void convert(Conversion conversion, const void* from, void* to, ptrdiff_t vectors) {
+  for (ptrdiff_t i = 0; i < vectors * kLanes; i += kLanes) {
+    if (conversion == Conversion::ByteToFloat) {
+      store(hn::ConvertTo(kFloats, Whole::load(static_cast<const uint8_t*>(from) + i)), static_cast<float*>(to) + i);
+      continue;
+    }
+    const hn::Rebind<hwy::float16_t, FloatTag> halves;
+    if (conversion == Conversion::HalfToFloat) {
+      store(hn::PromoteTo(kFloats, hn::LoadU(halves, static_cast<const hwy::float16_t*>(from) + i)), static_cast<float*>(to) + i);
+    } else {
+      hn::StoreU(hn::DemoteTo(halves, load(static_cast<const float*>(from) + i)), halves, static_cast<hwy::float16_t*>(to) + i);
+    }
+  }
+}
+
 HWY_FLATTEN void copy_matrix(Source from, Target to, ptrdiff_t rows, ptrdiff_t columns) {
   if (to.column_stride == 1 && from.column_stride == 1) {
     const bool packed = from.row_stride == columns && to.row_stride == columns;

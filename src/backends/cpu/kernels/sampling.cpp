@@ -114,9 +114,13 @@ HWY_FLATTEN void sample_rows(const RowSamples& samples, const uint8_t* upper, co
       Ints four;
       if (job.windows != nullptr) {  // A load and a permutation are several times as fast as a gather.
         const int start = job.windows[i / kLanes];
-        const Ints window = hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), row + start));
+        const auto window = [&](int offset) { return hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), row + start + offset)); };
         byte = byte - all(start);
-        four = hn::TableLookupLanes(window, hn::IndicesFromVec(kInts, hn::ShiftRight<2>(byte)));
+#if HWY_TARGET == HWY_AVX3
+        four = Ints{_mm512_permutex2var_epi32(window(0).raw, hn::ShiftRight<2>(byte).raw, window(4 * kLanes).raw)};
+#else
+        four = hn::TableLookupLanes(window(0), hn::IndicesFromVec(kInts, hn::ShiftRight<2>(byte)));
+#endif
         byte = byte & all(3);
       } else {
         const Ints start = hn::Min(byte, all(job.row_bytes - 4));
@@ -127,7 +131,8 @@ HWY_FLATTEN void sample_rows(const RowSamples& samples, const uint8_t* upper, co
     };
     const Ints weight = hn::LoadU(kInts, job.weights + i);
     const auto share_of = [&](const uint8_t* row, int row_weight) {
-      const Ints across = levels(row, job.firsts) * (all(LinearTap::kOne) - weight) + levels(row, job.seconds) * weight;
+      const Ints first = levels(row, job.firsts);
+      const Ints across = first * all(LinearTap::kOne) + (levels(row, job.seconds) - first) * weight;
       return hn::ShiftRight<16>(hn::ShiftRight<4>(across) * all(row_weight));
     };
     const Ints level =

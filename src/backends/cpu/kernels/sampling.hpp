@@ -42,13 +42,13 @@ using Correlate = void(const float* pixel, const float* others, const int* offse
 /// LinearTap gives between the bytes firsts[i] and seconds[i] of two rows. The tables are padded to whole vectors.
 struct RowSamples {
   int count = 0;
-  int row_bytes = 0;  ///< At least those of a vector.
+  int row_bytes = 0;  ///< At least those of a window.
   const int* firsts = nullptr;
   const int* seconds = nullptr;
   const int* weights = nullptr;
   const float* scales = nullptr;
   const float* offsets = nullptr;
-  /// For each vector of elements, where a vector of the row's bytes starts that holds all their sources; or null.
+  /// For each vector of elements, where a window of the row's bytes starts that holds all their sources; or null.
   const int* windows = nullptr;
 };
 

@@ -79,6 +79,8 @@ class ConvLayer final : public Layer {
         problem, method, {constant(reads[1]), constant(reads[2]), op.filter_steps.data(), op.input_zeros.data()},
         site.workshop);
     site.step.kernel = to_string(method);
+    site.step.instruction_flops = method.instruction_flops;
+    site.step.streamed_bytes = method.all_weight_bytes;
   }
 
   [[nodiscard]] size_t scratch_bytes() const override { return convolution_->scratch_bytes(); }

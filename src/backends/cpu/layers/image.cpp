@@ -32,7 +32,7 @@ class ImageLayer final : public Layer {
     const int64_t row_bytes =
         is_yuv(image.format) ? picked_bytes() : int64_t{image.width} * bytes_per_pixel(image.format);
     const bool mixes_colours = conversion_.order == ChannelOrder::Grey && image.format != PixelFormat::Grey;
-    const bool tabulated = row_bytes >= vector_bytes() && row_bytes <= INT32_MAX && !mixes_colours;
+    const bool tabulated = row_bytes >= kernels_.window_bytes && row_bytes <= INT32_MAX && !mixes_colours;
     const RowSamples samples =
         tabulated ? tabulate(image, place, static_cast<int>(row_bytes), call.shared_scratch) : RowSamples{};
     const int width = conversion_.canvas.width;
@@ -66,7 +66,6 @@ class ImageLayer final : public Layer {
   static constexpr int kTables = 8;
   static constexpr int kPickedTable = 6;  ///< Two entries for each output pixel.
 
-  [[nodiscard]] int vector_bytes() const { return kernels_.lanes * static_cast<int>(sizeof(float)); }
 
   [[nodiscard]] int64_t picked_bytes() const { return whole_lines(int64_t{6} * conversion_.canvas.width); }
 
@@ -115,8 +114,8 @@ class ImageLayer final : public Layer {
     bool windowed = true;
     for (int i = 0; i < padded_; i += lanes) {
       const int start = windows[i / lanes] =
-          std::min(*std::min_element(firsts + i, firsts + i + lanes), row_bytes - vector_bytes());
-      windowed = windowed && *std::max_element(seconds + i, seconds + i + lanes) < start + vector_bytes();
+          std::min(*std::min_element(firsts + i, firsts + i + lanes), row_bytes - kernels_.window_bytes);
+      windowed = windowed && *std::max_element(seconds + i, seconds + i + lanes) < start + kernels_.window_bytes;
     }
     return {count_, row_bytes, firsts, seconds, weights, scales, offsets, windowed ? windows : nullptr};
   }

@@ -118,7 +118,7 @@ constexpr LayerKind layer_kind() {
 
 extern const LayerKind kConvLayer, kMatMulLayer, kUnaryLayer, kBinaryLayer, kReduceLayer, kSoftmaxLayer,
     kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer, kImageLayer, kBoxesLayer,
-    kRoundedLayer, kQuantiseLayer, kDequantiseLayer;
+    kRoundedLayer, kCastLayer, kQuantiseLayer, kDequantiseLayer;
 /// Takes any node, and runs its operator's plain evaluation.
 extern const LayerKind kPlainLayer;
 

@@ -21,6 +21,7 @@ class MatMulLayer final : public Layer {
         depth_(site.step.reads[0].shape.back()),
         columns_(site.step.writes[0].shape.back()) {
     site.step.kernel = "matmul";
+    site.step.instruction_flops = static_cast<double>(site.step.flops);
     const Machine& machine = site.workshop.machine;
     const auto rows_in_cache = static_cast<int64_t>(machine.cache_bytes / 4 / sizeof(float)) / depth_;
     constexpr int64_t kLeastRows = 24;  // Fewer would not repay the packing of a panel.

@@ -203,6 +203,8 @@ void merge_steps(Schedule& schedule, std::span<const Chain> chains) {
       whole.writes = step.writes;
       whole.flops += step.flops;
       whole.int8_flops += step.int8_flops;
+      whole.instruction_flops += step.instruction_flops;
+      whole.streamed_bytes += step.streamed_bytes;
       whole.reads.insert(whole.reads.end(), step.reads.begin(), step.reads.end());
       whole.predecessors.insert(whole.predecessors.end(), step.predecessors.begin(), step.predecessors.end());
     }
