@@ -124,8 +124,10 @@ Dataset read_coco(const fs::path& file, const DatasetOptions& options) {
   std::vector<ImageRecord> images;
   std::vector<Annotation> annotations;
   for_each_object(file, 2, [&](const std::string& list, const json& object) {
-    if (list == "categories")
+    if (list == "categories") {
+      require(object.at("id").is_number_integer(), "a category's id must be a whole number");
       dataset.categories.push_back({object.at("id"), object.value("name", id_of(object.at("id")))});
+    }
     if (list == "annotations") annotations.push_back(annotation_of(object));
     if (list == "images") {
       images.push_back({id_of(object.at("id")), object.value("file_name", ""), object.value("width", 0.0),

@@ -24,6 +24,7 @@ auto with_description(const Model& model, Use use) {
 
 void add_head(Heads& heads, const json& head, const TensorInfo& output) {
   const auto anchors = head.at("anchors").get<std::vector<std::array<float, 2>>>();
+  require(head.at("classes").is_number_integer(), "a head's number of classes is no whole number");
   const int classes = head.at("classes");
   const int64_t fields = kFieldsBeforeClasses + classes;
   require(anchors.size() <= HeadCoding::kMaxAnchors, "a head has {} anchors; the limit is {}", anchors.size(),

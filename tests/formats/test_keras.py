@@ -128,6 +128,14 @@ def test_an_altered_archive_is_refused(tercel, fixtures, tmp_path):
     assert "model.weights.h5 is damaged" in tercel.error("inspect", tmp_path / "m.keras")
 
 
+def test_an_index_that_is_no_whole_number_is_refused(tercel, pilot):
+    with h5py.File(pilot, "r+") as file:
+        config = file.attrs["model_config"]
+        file.attrs["model_config"] = config.replace('", 0, 0', '", 0, 6e83')
+        assert file.attrs["model_config"] != config
+    assert "no whole number" in tercel.error("inspect", pilot)
+
+
 def test_altered_files_never_crash_the_program(tercel, fixtures, tmp_path):
     """HDF5 has no checksums, so a change to a weight goes unseen. Its version 1.10 crashes on some others."""
     whole = np.fromfile(fixtures / "keras-2.15/donkey_linear.h5", np.uint8)

@@ -93,6 +93,7 @@ void collect(const json& value, std::vector<Reference>& found, int depth = 0) {
     if (value[0] == "_CONSTANT_VALUE") {
       collect(value[2], found, depth + 1);
     } else {
+      require(value[2].is_number_unsigned(), "a connection between layers has an index that is no whole number");
       found.push_back({value[0].get<std::string>(), value[1].get<int32_t>(), {.output = value[2].get<size_t>()}});
     }
     if (value.size() > 3) collect(value[3], found, depth + 1);
