@@ -40,7 +40,9 @@ def quantised(work: Workload, peer: str) -> Workload:
                 return feeds.pop() if feeds else None
 
         if not path.exists():
-            quantization.quantize_static(work.model, path, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8)
+            quantization.quantize_static(
+                work.model, path, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8
+            )
     else:
         raise NotImplementedError("its quantiser is not set up here")
     return replace(work, model=path)

@@ -44,7 +44,8 @@ std::optional<Peaks> peaks_for(const Report::Partition& partition, const Backend
 
 report::Table time_layers(Runner& runner, const Workload& work, size_t runs) {
   const Times medians = median_parts(runs, [&] { return runner.time(work.inputs, work.frame, true).step_ms; });
-  report::Table table{"layers", {"name", "operator", "device", "kernel", "shape", "median_ms", "gflop_per_s", "floor_ms", "bound"}};
+  report::Table table{
+      "layers", {"name", "operator", "device", "kernel", "shape", "median_ms", "gflop_per_s", "floor_ms", "bound"}};
   for (const Report::Partition& partition : runner.report(work.inputs, work.frame).partitions) {
     const std::optional<Peaks> peaks = peaks_for(partition, work.program->target().backends);
     for (const Step& step : partition.schedule.steps) {
@@ -52,7 +53,11 @@ report::Table time_layers(Runner& runner, const Workload& work, size_t runs) {
       const double memory = peaks ? step.streamed_bytes / peaks->bytes_per_ms : NAN;
       const double time = medians.at(table.rows.size());
       table.rows.push_back({step.name, operator_of(step), partition.device, step.kernel, shape_of(step), time,
-                            step.flops > 0 && time > 0 ? static_cast<double>(step.flops) / time / 1e6 : NAN, std::max(arithmetic, memory), arithmetic > memory ? "arithmetic" : memory > 0 ? "memory" : ""});
+                            step.flops > 0 && time > 0 ? static_cast<double>(step.flops) / time / 1e6 : NAN,
+                            std::max(arithmetic, memory),
+                            arithmetic > memory ? "arithmetic"
+                            : memory > 0        ? "memory"
+                                                : ""});
     }
   }
   return table;

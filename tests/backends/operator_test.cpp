@@ -199,7 +199,8 @@ TEST_P(EveryBackend, KeepsNotANumber) {
 TEST_P(EveryBackend, Casts) {
   check(10, [](Sketch& s) -> Outputs {
     const Tensor values = s.noise(any_shape(s), 50);
-    return {s.input(values).cast(DataType::Float16), s.input(convert(values, DataType::Float16)).cast(DataType::Float32),
+    return {s.input(values).cast(DataType::Float16),
+            s.input(convert(values, DataType::Float16)).cast(DataType::Float32),
             s.input(convert(values, DataType::UInt8)).cast(DataType::Float32)};
   });
 }

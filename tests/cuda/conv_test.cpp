@@ -56,6 +56,7 @@ const std::vector<Layer> kLayers{
     {"grouped", 1, 9, 9, 24, 36, kSame, kSame, 4},
     {"depthwise", 2, 15, 13, 48, 48, kHalving, kSame, 48, {Kind::Clamp, 0, 6}, true},
     {"depthwise_5", 1, 9, 9, 16, 16, {5, 1, 1, 2}, {5, 1, 1, 2}, 16},
+    {"depthwise_7", 1, 9, 10, 32, 32, {7, 1, 1, 3}, {7, 1, 1, 3}, 32},
     {"depthwise_ragged", 1, 8, 9, 58, 58, kSame, kSame, 58, {}, false, Output::Misaligned},
     {"channel_multiplier", 1, 8, 9, 6, 18, kSame, kSame, 6},
 };

@@ -76,7 +76,8 @@ void count_streamed_operands(Schedule& schedule, const Machine& machine) {
     for (const auto* views : {&step.reads, &step.writes}) {
       for (const View& view : *views) {
         const size_t bytes = element_count(view.shape) * size_of(view.type);
-        const bool streamed = schedule.buffers[view.buffer].kind != Buffer::Kind::Weight && bytes > machine.cache_bytes * machine.threads;
+        const bool streamed =
+            schedule.buffers[view.buffer].kind != Buffer::Kind::Weight && bytes > machine.cache_bytes * machine.threads;
         if (streamed) step.streamed_bytes += static_cast<double>(bytes);
       }
     }
@@ -204,7 +205,9 @@ class CpuBackend final : public Backend {
     return std::make_unique<CpuPlan>(std::move(graph), machine_, options_);
   }
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CpuLane>(machine_.threads); }
-  [[nodiscard]] std::optional<Peaks> measure_peaks(size_t footprint) const override { return cpu::measure_peaks(machine_, footprint); }
+  [[nodiscard]] std::optional<Peaks> measure_peaks(size_t footprint) const override {
+    return cpu::measure_peaks(machine_, footprint);
+  }
 
  private:
   BackendOptions options_;

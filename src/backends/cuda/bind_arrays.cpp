@@ -94,9 +94,9 @@ Recipe bind_normalise(Step& step, const Binder& /*binder*/) {
   return bind_rows(step, RowWork::Kind::Normalise, along, op.epsilon);
 }
 
-Recipe bind_matmul(Step& step, const Binder& /*binder*/) {
+Recipe bind_matmul(Step& step, const Binder& binder) {
   step.kernel = "matmul";
-  return [](const Operands& operands) {
+  return [tensor_cores = binder.target.half() && binder.target.device.capabilities.mma](const Operands& operands) {
     const std::vector<View> views = output_and_inputs(operands.step);
     const Shape& shape = views[0].shape;
     const size_t rows = shape.size() - 2;
@@ -104,9 +104,10 @@ Recipe bind_matmul(Step& step, const Binder& /*binder*/) {
       return Matrix{operands.array(views[i]), static_cast<int>(views[i].strides[rows]),
                     static_cast<int>(views[i].strides.back())};
     };
-    return std::vector{multiply_matrices({matrix(0), matrix(1), matrix(2), static_cast<int>(shape[rows]),
-                                          static_cast<int>(shape.back()), static_cast<int>(views[1].shape.back()),
-                                          walk_over<3>(shape, all_axes(rows), views), operands.overflow})};
+    return std::vector{multiply_matrices(
+        {matrix(0), matrix(1), matrix(2), static_cast<int>(shape[rows]), static_cast<int>(shape.back()),
+         static_cast<int>(views[1].shape.back()), walk_over<3>(shape, all_axes(rows), views), operands.overflow},
+        tensor_cores)};
   };
 }
 

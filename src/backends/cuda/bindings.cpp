@@ -28,6 +28,7 @@ std::optional<Activation> fast_activation(const Unary& unary) {
     case UnaryKind::Mish: return Activation{Kind::Mish};
     case UnaryKind::Sigmoid: return Activation{Kind::Sigmoid};
     case UnaryKind::HardSwish: return Activation{Kind::HardSwish, unary.alpha, unary.beta};
+    case UnaryKind::Gelu: return Activation{Kind::Gelu};
     default: return std::nullopt;
   }
 }

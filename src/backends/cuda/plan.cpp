@@ -59,7 +59,7 @@ CudaPlan::CudaPlan(Schedule schedule, const Target& target) : target_(target), s
   const auto bind_step = [&](size_t i) {
     Step& step = schedule_.steps[i];
     step_memory_[i].clear();
-    const Binder binder{target,   schedule_,         stream, {trial, step, trial.overflow_flag(i)},
+    const Binder binder{target,   schedule_,         stream,          {trial, step, trial.overflow_flag(i)},
                         previous, first_channels[i], step_memory_[i], shortlists};
     const auto bind = step.is_copy() ? bind_copy : find_binding(*step.op)->bind;
     recipes_[i] = within(step.name, [&] { return bind(step, binder); });
@@ -71,12 +71,14 @@ CudaPlan::CudaPlan(Schedule schedule, const Target& target) : target_(target), s
     const Step& step = schedule_.steps[i];
     previous = step.stage == Stage::Network && !is_custom(step) ? launches(i, trial) : std::vector<Launch>();
   }
-  if (!shortlists.empty() && std::ranges::none_of(schedule_.steps, is_custom)) refine(Shortlists(shortlists), bind_step, trial, stream);
+  if (!shortlists.empty() && std::ranges::none_of(schedule_.steps, is_custom))
+    refine(Shortlists(shortlists), bind_step, trial, stream);
   stream.wait();
   for (Buffer& buffer : schedule_.buffers) buffer.constant = {};
 }
 
-void CudaPlan::refine(const Shortlists& shortlists, const std::function<void(size_t step)>& bind, const Workspace& trial, const Stream& stream) {
+void CudaPlan::refine(const Shortlists& shortlists, const std::function<void(size_t step)>& bind,
+                      const Workspace& trial, const Stream& stream) {
   constexpr int kRuns = 10;
   constexpr float kNoise = 0.3F;  // Microseconds.
   const auto time = [&] { return least_microseconds(graph(trial, Stage::Network), stream, kRuns); };

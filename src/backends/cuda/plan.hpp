@@ -24,7 +24,8 @@ class CudaPlan final : public Plan {
  private:
   void upload_constants(const Stream& stream);
   /// Tries each shortlist's choices in the whole network, where caches are cold and layers overlap as they will.
-  void refine(const Shortlists& shortlists, const std::function<void(size_t step)>& bind, const Workspace& trial, const Stream& stream);
+  void refine(const Shortlists& shortlists, const std::function<void(size_t step)>& bind, const Workspace& trial,
+              const Stream& stream);
 
   const Target& target_;
   Schedule schedule_;

@@ -75,7 +75,8 @@ std::vector<RatedVariant> finalists(Convolution conv, std::vector<RatedVariant> 
 float least_microseconds(const LaunchGraph& graph, const Stream& stream, int runs) {
   const Stopwatch stopwatch;
   double best = std::numeric_limits<double>::max();
-  for (int run = 0; run < runs; ++run) best = std::min(best, stopwatch.milliseconds(stream, [&] { graph.launch(stream); }));
+  for (int run = 0; run < runs; ++run)
+    best = std::min(best, stopwatch.milliseconds(stream, [&] { graph.launch(stream); }));
   return static_cast<float>(1000 * best);
 }
 

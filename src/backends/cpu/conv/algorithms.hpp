@@ -14,7 +14,8 @@ MakeConvolution make_depthwise;
 /// Whether the direct algorithm can multiply the input where it lies, without copying it into a padded window.
 /// Bytes are read a word at a time, and a last word must not reach past the image.
 inline bool reads_in_place(const ConvProblem& problem, const ConvMethod& method) {
-  return !problem.is_padded() && (!method.int16() || problem.taps() == 1) && (problem.channel_stride == 1 || problem.channels == 1) &&
+  return !problem.is_padded() && (!method.int16() || problem.taps() == 1) &&
+         (problem.channel_stride == 1 || problem.channels == 1) &&
          (!problem.bytes || problem.channels / problem.groups % 4 == 0);
 }
 

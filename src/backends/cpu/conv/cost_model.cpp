@@ -68,7 +68,9 @@ class CostModel {
     const double share = static_cast<double>(ceil_div(panel_count_, method.parts)) / static_cast<double>(panel_count_);
     const double task = kCyclesPerTask + (method.algorithm == Depthwise ? depthwise_task(size)
                                                                         : product_task(method, size, share, rounds));
-    if (method.algorithm == Depthwise) method.instruction_flops = static_cast<double>(2 * conv_.batch * conv_.output_pixels() * conv_.taps() * conv_.channels);
+    if (method.algorithm == Depthwise)
+      method.instruction_flops =
+          static_cast<double>(2 * conv_.batch * conv_.output_pixels() * conv_.taps() * conv_.channels);
     // Threads never run quite alike, and one waits for part of another's last task.
     method.cycles = task * rounds + (tasks > 1 && machine_.threads > 1 ? kCyclesToShare + 0.03 * task : 0);
     return method;
@@ -98,7 +100,8 @@ class CostModel {
     const double resident = inputs + products + std::min(weights, cache_ / 2);
     method.weight_bytes = weights;
     method.all_weight_bytes = weights / share;
-    method.instruction_flops = 2 * positions * rows * depth * static_cast<double>(conv_.batch * method.blocks * conv_.filters);
+    method.instruction_flops =
+        2 * positions * rows * depth * static_cast<double>(conv_.batch * method.blocks * conv_.filters);
     method.scratch_bytes = winograd ? inputs + products : 0;
     // From 0 where all of that fits the core's own cache, through 1 in the shared cache, to 3 in memory.
     const double spilled =
@@ -118,12 +121,14 @@ class CostModel {
     const double multiplying =
         (overlapped(weights / kFromMemory) + (passes - 1) * overlapped(weights * reread / kFromSharedCache)) / passes;
 
-    const double window_vectors = input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
-    const double rounding = !method.int16() ? 0 : !winograd && conv_.taps() > 1 ? 3 * window_vectors : positions * rows * (2 * channel_vectors_ + 4);
+    const double window_vectors =
+        input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
+    const double rounding = !method.int16()                 ? 0
+                            : !winograd && conv_.taps() > 1 ? 3 * window_vectors
+                                                            : positions * rows * (2 * channel_vectors_ + 4);
     if (!winograd) {
       const double copying = reads_in_place(conv_, method) ? 0.5 : 2 + 2 * spilled;
-      return multiplying + rounding +
-             copying * window_vectors * static_cast<double>(conv_.element_bytes()) / 4;
+      return multiplying + rounding + copying * window_vectors * static_cast<double>(conv_.element_bytes()) / 4;
     }
     return multiplying + rounding +
            positions * rows * ((3.5 + 2 * spilled) * channel_vectors_ + (2.5 + 2 * spilled) * vectors + 1 + panels);

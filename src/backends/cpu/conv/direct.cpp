@@ -38,14 +38,17 @@ class Direct final : public Convolution {
         per_word_(terms_per_word(method.arithmetic, kernels())),
         pitch_(in_place_ ? problem.pitch : problem.channels),
         window_width_(problem.columns.pad_before + problem.width + problem.columns.pad_after),
-        row_stride_(in_place_ ? problem.row_stride : round_up(window_width_ * pitch_, rounds_window() ? pair_floats() : 1)),
+        row_stride_(in_place_ ? problem.row_stride
+                              : round_up(window_width_ * pitch_, rounds_window() ? pair_floats() : 1)),
         run_taps_(problem.columns.dilation * pitch_ == depth_ ? problem.columns.size : 1),
         run_terms_(round_up(run_taps_ * depth_, per_word_)),
-        panels_(problem, {weights.weights, bias_of(problem, weights, kernels().bytes.centre).data(), weights.steps}, 1,
-                problem.taps() / run_taps_ * run_terms_, method.arithmetic, workshop,
-                [&](int64_t first, int count, int width, float* panel) {
-                  pack(weights.weights, first, count, width, panel);
-                }, run_terms_) {
+        panels_(
+            problem, {weights.weights, bias_of(problem, weights, kernels().bytes.centre).data(), weights.steps}, 1,
+            problem.taps() / run_taps_ * run_terms_, method.arithmetic, workshop,
+            [&](int64_t first, int count, int width, float* panel) {
+              pack(weights.weights, first, count, width, panel);
+            },
+            run_terms_) {
     // A block may start anywhere in a row.
     const int64_t most_rows = std::min(problem.output_height(), ceil_div(units_per_block() - 1, output_width_) + 1);
     if (!in_place_) {
@@ -79,7 +82,8 @@ class Direct final : public Convolution {
   }
 
   [[nodiscard]] size_t scratch_bytes() const override {
-    const int64_t rounded = method().int16() && !rounds_window() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
+    const int64_t rounded =
+        method().int16() && !rounds_window() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
     return (window_floats_ + rounded) * sizeof(float);
   }
 
@@ -105,14 +109,16 @@ class Direct final : public Convolution {
                     .output_is_cold = !image.in_cache};
     const int64_t first_column = pixels.begin % output_width_;
     if (pixel_starts_.empty()) {
-      left = static_cast<const std::byte*>(left) + first_column * product.left_pitch * (rounds_window() ? 2 : conv.element_bytes());
+      left = static_cast<const std::byte*>(left) +
+             first_column * product.left_pitch * (rounds_window() ? 2 : conv.element_bytes());
     } else {
       product.row_starts = &pixel_starts_[first_column];
     }
     float window_scale = 0;
     if (rounds_window()) {
       const int64_t pairs = ceil_div(run_terms_, pair_floats()) + (pitch_ % pair_floats() != 0 ? 1 : 0);
-      window_scale = kernels().round_window(scratch, rows.size(), row_stride_, row_gains_.data(), static_cast<int>(pairs * std::ssize(runs_)));
+      window_scale = kernels().round_window(scratch, rows.size(), row_stride_, row_gains_.data(),
+                                            static_cast<int>(pairs * std::ssize(runs_)));
       product.row_scales = &window_scale;
       product.row_scales_pitch = 0;
     } else if (method().int16()) {
@@ -182,8 +188,8 @@ class Direct final : public Convolution {
   const float* round_input(const float* rows, Product& product, float* words) const {
     const int64_t pitch = int16_pitch(depth_, kernels());
     float* const scales = words + product.rows * pitch;
-    kernels().round_rows({rows, product.left_pitch, product.row_starts, product.rows, static_cast<int>(depth_), panels_.gains(),
-                          words, pitch, scales});
+    kernels().round_rows({rows, product.left_pitch, product.row_starts, product.rows, static_cast<int>(depth_),
+                          panels_.gains(), words, pitch, scales});
     product.left_pitch = 2 * pitch;
     product.row_starts = nullptr;
     product.row_scales = scales;

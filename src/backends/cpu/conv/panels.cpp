@@ -67,7 +67,8 @@ Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t m
   workshop.pool.for_each(static_cast<int>(panels_.size()), [&](int index, int worker) {
     const Panel& panel = panels_[index];
     float* const floats = integers ? &staging[worker * staged] : panel.words;
-    if (panel.columns < panel.width || (integers && matrices == 1)) std::fill_n(floats, matrices * depth * panel.width, 0.0F);
+    if (panel.columns < panel.width || (integers && matrices == 1))
+      std::fill_n(floats, matrices * depth * panel.width, 0.0F);
     fill(panel.first_filter, panel.columns, panel.width, floats);
     for (int64_t matrix = 0; integers && matrix < matrices; ++matrix) {
       float* const own = floats + matrix * depth * panel.width;

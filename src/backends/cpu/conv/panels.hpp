@@ -66,7 +66,8 @@ inline int64_t int16_pitch(int64_t channels, const Kernels& kernels) {
   return round_up(ceil_div(channels, 2), kernels.lanes);
 }
 
-/// Zero for a weight that is denormal, or may become so when transformed: each use of one costs some processors a hundred cycles.
+/// Zero for a weight that is denormal, or may become so when transformed: each use of one costs some processors a
+/// hundred cycles.
 inline float flushed(float weight) { return std::abs(weight) < 0x1p-110F ? 0 : weight; }
 
 }  // namespace tercel::cpu

@@ -21,7 +21,8 @@ class Winograd final : public Convolution {
         pitch_(method.int16() ? int16_pitch(problem.channels, kernels()) : float_pitch_),
         input_step_(odd_lines(units_per_block() * pitch_)),
         product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
-        panels_(problem, weights, int64_t{form_.weights()} * form_.weights(), problem.channels, method.arithmetic, workshop,
+        panels_(problem, weights, int64_t{form_.weights()} * form_.weights(), problem.channels, method.arithmetic,
+                workshop,
                 [&](int64_t first, int count, int width, float* panel) { pack(weights, first, count, width, panel); }) {
     if (problem.bytes) zeros_ = workshop.padded(std::span(weights.input_zeros, problem.channels)).data();
     const int size = form_.positions();
@@ -56,7 +57,7 @@ class Winograd final : public Convolution {
     float* products;  ///< [position][tile][filter of a panel]
     float* staging;   ///< For int16, [position][channel]: one tile before it is rounded...
     float* scales;    ///< ...and [tile][position].
-    };
+  };
 
   /// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
   static int64_t odd_lines(int64_t floats) { return whole_lines(floats) | whole_lines(1); }

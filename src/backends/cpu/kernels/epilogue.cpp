@@ -15,10 +15,12 @@ HWY_INLINE void with_function(const Function& function, const Use& use) {
     case Clip: return use([=](Floats x) { return clamp(x, alpha, beta); });
     case LeakyRelu: return use([=](Floats x) { return hn::IfThenElse(x < zeros(), x * alpha, x); });
     case Sigmoid: return use([](Floats x) { return scaled_sigmoid(splat(1), x); });
-    case Silu: if (function.rough) return use([](Floats x) { return scaled_sigmoid<true>(x, x); });
- return use([](Floats x) { return scaled_sigmoid(x, x); });
-    case Mish: if (function.rough) return use([](Floats x) { return rough_mish(x); });
- return use([](Floats x) { return mish(x); });
+    case Silu:
+      if (function.rough) return use([](Floats x) { return scaled_sigmoid<true>(x, x); });
+      return use([](Floats x) { return scaled_sigmoid(x, x); });
+    case Mish:
+      if (function.rough) return use([](Floats x) { return rough_mish(x); });
+      return use([](Floats x) { return mish(x); });
     case HardSigmoid: return use(hard_sigmoid);
     case HardSwish: return use([=](Floats x) { return x * hard_sigmoid(x); });
     case Tanh: return use([](Floats x) { return tanh(x); });
@@ -64,7 +66,8 @@ HWY_INLINE void finish_as(const float* sums, ptrdiff_t sums_pitch, int rows, int
     if constexpr (std::is_same_v<Target, float>) {
       access.store(value, target);
     } else {
-      access.store(hn::BitCast(kInts, clamp(hn::MulAdd(value, factor, zero), splat(kRounder), splat(kRounder + 255))), target);
+      access.store(hn::BitCast(kInts, clamp(hn::MulAdd(value, factor, zero), splat(kRounder), splat(kRounder + 255))),
+                   target);
     }
   };
   // Column by column, so that a column's scales stay in registers.
@@ -106,9 +109,11 @@ HWY_FLATTEN void finish(const float* sums, ptrdiff_t sums_pitch, int rows, int c
       const float* const own = sums + done * sums_pitch;
       const int count = HWY_MIN(Sink::kMostRows, rows - done);
       if (to.epilogue.output.is_set()) {
-        to.residual != nullptr ? finish_as<uint8_t, true>(own, sums_pitch, count, columns, to, first) : finish_as<uint8_t, false>(own, sums_pitch, count, columns, to, first);
+        to.residual != nullptr ? finish_as<uint8_t, true>(own, sums_pitch, count, columns, to, first)
+                               : finish_as<uint8_t, false>(own, sums_pitch, count, columns, to, first);
       } else {
-        to.residual != nullptr ? finish_as<float, true>(own, sums_pitch, count, columns, to, first) : finish_as<float, false>(own, sums_pitch, count, columns, to, first);
+        to.residual != nullptr ? finish_as<float, true>(own, sums_pitch, count, columns, to, first)
+                               : finish_as<float, false>(own, sums_pitch, count, columns, to, first);
       }
     }
   });

@@ -20,8 +20,9 @@ HWY_INLINE Floats exp2(Floats t) {
 #if HWY_TARGET == HWY_AVX3
   // f is from 0 to 1, since scalef takes the floor of t itself.
   const Floats f{_mm512_maskz_reduce_ps(0xFFFF, t.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
-  const Floats of_fraction = kRough ? polynomial(f, 1.0F, 0.695116786F, 0.227644991F, 0.0770670420F)
-                                    : polynomial(f, 1.0F, 0.693151312F, 0.240164450F, 0.0557999131F, 0.00901703032F, 0.00186713007F);
+  const Floats of_fraction =
+      kRough ? polynomial(f, 1.0F, 0.695116786F, 0.227644991F, 0.0770670420F)
+             : polynomial(f, 1.0F, 0.693151312F, 0.240164450F, 0.0557999131F, 0.00901703032F, 0.00186713007F);
   return Floats{_mm512_maskz_scalef_ps(0xFFFF, of_fraction.raw, t.raw)};
 #else
   // Adding this leaves n + 127, the biased exponent, in the low bits. The ends of the range are 0 and infinity.
@@ -30,8 +31,9 @@ HWY_INLINE Floats exp2(Floats t) {
   const Floats rounded = t + rounder;
   const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, rounded)));
   const Floats f = t - (rounded - rounder);
-  return power * (kRough ? polynomial(f, 1.0F, 0.693282926F, 0.242210968F, 0.0550089311F)
-                         : polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F));
+  return power * (kRough
+                      ? polynomial(f, 1.0F, 0.693282926F, 0.242210968F, 0.0550089311F)
+                      : polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151264F, 0.00132647272F));
 #endif
 }
 
@@ -41,7 +43,9 @@ HWY_INLINE Floats exp(Floats x) { return exp2(x * splat(kLog2E)); }
 
 /// scale / (1 + e^-x)
 template <bool kRough = false>
-HWY_INLINE Floats scaled_sigmoid(Floats scale, Floats x) { return scale / (splat(1) + exp2<kRough>(x * splat(-kLog2E))); }
+HWY_INLINE Floats scaled_sigmoid(Floats scale, Floats x) {
+  return scale / (splat(1) + exp2<kRough>(x * splat(-kLog2E)));
+}
 
 /// x tanh(log(1 + e^x)) = x - 2x / (e^x (e^x + 2) + 2), written so that it neither overflows nor cancels.
 HWY_INLINE Floats mish(Floats x) {

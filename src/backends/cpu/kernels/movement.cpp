@@ -59,9 +59,11 @@ HWY_FLATTEN void convert(Conversion conversion, const void* from, void* to, ptrd
     }
     const hn::Rebind<hwy::float16_t, FloatTag> halves;
     if (conversion == Conversion::HalfToFloat) {
-      store(hn::PromoteTo(kFloats, hn::LoadU(halves, static_cast<const hwy::float16_t*>(from) + i)), static_cast<float*>(to) + i);
+      store(hn::PromoteTo(kFloats, hn::LoadU(halves, static_cast<const hwy::float16_t*>(from) + i)),
+            static_cast<float*>(to) + i);
     } else {
-      hn::StoreU(hn::DemoteTo(halves, load(static_cast<const float*>(from) + i)), halves, static_cast<hwy::float16_t*>(to) + i);
+      hn::StoreU(hn::DemoteTo(halves, load(static_cast<const float*>(from) + i)), halves,
+                 static_cast<hwy::float16_t*>(to) + i);
     }
   }
 }

@@ -73,11 +73,13 @@ HWY_FLATTEN void round_rows(const Rounding& rounding) {
   }
 }
 
-HWY_FLATTEN float round_window(float* window, ptrdiff_t rows, ptrdiff_t columns, const float* gains, int pairs_per_sum) {
+HWY_FLATTEN float round_window(float* window, ptrdiff_t rows, ptrdiff_t columns, const float* gains,
+                               int pairs_per_sum) {
   const auto for_each_gained = [&](const auto& use) {
     for (ptrdiff_t start = 0; start < rows * columns; start += columns) {
       for (ptrdiff_t i = 0; i < columns; i += 2 * kLanes) {
-        use(start + i, load(window + start + i) * load(gains + i), load(window + start + i + kLanes) * load(gains + i + kLanes));
+        use(start + i, load(window + start + i) * load(gains + i),
+            load(window + start + i + kLanes) * load(gains + i + kLanes));
       }
     }
   };

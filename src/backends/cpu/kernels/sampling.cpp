@@ -114,7 +114,9 @@ HWY_FLATTEN void sample_rows(const RowSamples& samples, const uint8_t* upper, co
       Ints four;
       if (job.windows != nullptr) {  // A load and a permutation are several times as fast as a gather.
         const int start = job.windows[i / kLanes];
-        const auto window = [&](int offset) { return hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), row + start + offset)); };
+        const auto window = [&](int offset) {
+          return hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), row + start + offset));
+        };
         byte = byte - all(start);
 #if HWY_TARGET == HWY_AVX3
         four = Ints{_mm512_permutex2var_epi32(window(0).raw, hn::ShiftRight<2>(byte).raw, window(4 * kLanes).raw)};

@@ -95,17 +95,19 @@ class Transforms {
   }
 
   HWY_FLATTEN static void filters(const Filters& job) {
-      for (int column = 0; column < job.width; column += kLanes) {
-        const float* const taps = job.taps + column;
-        float* const to = job.matrices + column;
-        Floats half[kWeights][3];
-        TERCEL_UNROLL for (int x = 0; x < 3; ++x) {
-          apply_g([&](int y) { return load(taps + (3 * y + x) * job.width); }, [&](int y, Floats value) { half[y][x] = value; });
-        }
-        TERCEL_UNROLL for (int y = 0; y < kWeights; ++y) {
-          apply_g([&](int x) { return half[y][x]; }, [&](int x, Floats value) { store(value, to + (y * kWeights + x) * job.matrix_step); });
-        }
+    for (int column = 0; column < job.width; column += kLanes) {
+      const float* const taps = job.taps + column;
+      float* const to = job.matrices + column;
+      Floats half[kWeights][3];
+      TERCEL_UNROLL for (int x = 0; x < 3; ++x) {
+        apply_g([&](int y) { return load(taps + (3 * y + x) * job.width); },
+                [&](int y, Floats value) { half[y][x] = value; });
       }
+      TERCEL_UNROLL for (int y = 0; y < kWeights; ++y) {
+        apply_g([&](int x) { return half[y][x]; },
+                [&](int x, Floats value) { store(value, to + (y * kWeights + x) * job.matrix_step); });
+      }
+    }
   }
 
  private:

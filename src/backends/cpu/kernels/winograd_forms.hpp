@@ -62,8 +62,6 @@ struct WinogradForm {
   [[nodiscard]] constexpr ToomCook toom_cook() const { return {outputs, 4 - stride}; }
   /// How many different weights the positions have.
   [[nodiscard]] constexpr int weights() const { return outputs + 2; }
-
-  
 };
 
 inline constexpr WinogradForm kWinogradForms[] = {{2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}, {2, 2}, {4, 2}, {5, 2}};

@@ -27,7 +27,8 @@ class CastLayer final : public Layer {
       kernels_.convert(conversion_, call.at<std::byte>(Place(from_)) + first * size_of(from_.type),
                        call.at<std::byte>(Place(to_)) + first * size_of(to_.type), vectors);
     };
-    call.workers.share(count_ / lanes, lanes, [&](Range vectors, float* /*scratch*/) { convert_from(vectors.begin * lanes, vectors.size()); });
+    call.workers.share(count_ / lanes, lanes,
+                       [&](Range vectors, float* /*scratch*/) { convert_from(vectors.begin * lanes, vectors.size()); });
     convert_from(count_ - lanes, 1);  // The last vector overlaps the one before it.
   }
 
@@ -42,10 +43,13 @@ class CastLayer final : public Layer {
 }  // namespace
 
 const LayerKind kCastLayer = {
-    [](const Operator& op, const Types& inputs) { return op.as<Cast>() != nullptr && conversion_between(inputs[0].type, op.as<Cast>()->to); },
+    [](const Operator& op, const Types& inputs) {
+      return op.as<Cast>() != nullptr && conversion_between(inputs[0].type, op.as<Cast>()->to);
+    },
     [](const Node& /*node*/) { return OperandLayouts{{Layout::RowMajor}, Layout::RowMajor}; },
     [](const Site& site) -> std::unique_ptr<Layer> {
-      const bool fits = site.kernels().convert != nullptr && element_count(site.step.writes[0].shape) >= site.kernels().lanes;
+      const bool fits =
+          site.kernels().convert != nullptr && element_count(site.step.writes[0].shape) >= site.kernels().lanes;
       return fits ? std::make_unique<CastLayer>(site) : kPlainLayer.make(site);
     },
 };

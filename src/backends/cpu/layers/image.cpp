@@ -66,7 +66,6 @@ class ImageLayer final : public Layer {
   static constexpr int kTables = 8;
   static constexpr int kPickedTable = 6;  ///< Two entries for each output pixel.
 
-
   [[nodiscard]] int64_t picked_bytes() const { return whole_lines(int64_t{6} * conversion_.canvas.width); }
 
   /// Of a row in YUV, only the two pixels that each output pixel blends are made RGB.

@@ -39,6 +39,15 @@ TERCEL_INLINE float fast_mish(float x) {
   return x * (n * fast_reciprocal(n + 2));
 }
 
+/// x Phi(x), with the tail of the normal distribution from Abramowitz and Stegun 26.2.17.
+TERCEL_INLINE float fast_gelu(float x) {
+  const float t = fast_reciprocal(1 + 0.2316419F * fabsf(x));
+  const float series =
+      t * (0.319381530F + t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
+  const float tail = 0.39894228F * fast_exp2(-0.5F * kLog2E * x * x) * series;
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
 template <int Count, typename Function>
 TERCEL_INLINE void transform(Run (&runs)[Count], Function function) {
 #pragma unroll
@@ -64,6 +73,8 @@ TERCEL_INLINE void activate(const Activation& activation, Run (&runs)[Count]) {
     transform(runs, [](float x) { return fast_mish(x); });
   } else if (activation.kind == Activation::Kind::Sigmoid) {
     transform(runs, [](float x) { return fast_sigmoid(x); });
+  } else if (activation.kind == Activation::Kind::Gelu) {
+    transform(runs, [](float x) { return fast_gelu(x); });
   } else {
     transform(runs, [&](float x) { return x * __saturatef(activation.alpha * x + activation.beta); });
   }

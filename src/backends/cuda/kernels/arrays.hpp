@@ -87,6 +87,7 @@ struct MatrixProduct {
   uint8_t* overflow = nullptr;
 };
 
-Launch multiply_matrices(const MatrixProduct& product);
+/// `tensor_cores` allows TF32 operands, which are as precise as float16.
+Launch multiply_matrices(const MatrixProduct& product, bool tensor_cores);
 
 }  // namespace tercel::cuda

@@ -88,44 +88,51 @@ __global__ void depthwise(const __grid_constant__ DirectArguments a) {
   finish<Bytes>(conv, pixel, channel, sums);
 }
 
-/// The same for a square window on whole runs of float16 or bytes. The weights arrive while the predecessor runs, and
-/// all the inputs are requested at once, so the kernel waits for memory only once.
-template <int Size, bool Bytes>
+/// The same on whole runs of float16 or bytes, for a square window. The inputs of `Rows` of its rows are
+/// requested at once, and the first weights arrive while the predecessor runs, so a small window waits for memory once.
+template <int Size, int Rows, bool Bytes>
 __global__ void __launch_bounds__(256) depthwise_square(const __grid_constant__ DirectArguments a) {
+  using Finisher = PlainFinisher<1, Bytes>;
+  using Stored = typename Finisher::Stored;
+  constexpr int kTaps = Rows * Size;
   const Convolution& conv = a.conv;
   Pixel pixel;
   int channel;
   const bool inside = a.grid.locate(pixel, channel);
   Run sums = first_sums(conv.epilogue, channel, Bytes);
   const Run zeros = Bytes ? load_floats(conv.input_zeros + channel) : Run{};
-  HalfRun weights[Size * Size];
-#pragma unroll
-  for (int tap = 0; tap < Size * Size; ++tap) {
-    weights[tap] = load_halves(static_cast<const __half*>(conv.weights) + channel * Size * Size + tap * kRun);
-  }
-  await_predecessors(a);
-  if (!inside) return;
-
-  using Stored = typename PlainFinisher<1, Bytes>::Stored;
   Stored padding = {};
   if constexpr (Bytes) padding = to_bytes(zeros);
-  Stored values[Size * Size];
+
+#pragma unroll 1
+  for (int first = 0; first < Size * Size; first += kTaps) {
+    HalfRun weights[kTaps];
 #pragma unroll
-  for (int tap = 0; tap < Size * Size; ++tap) {
-    const Pixel source = tap_source(conv.rows, conv.columns, pixel, tap / Size, tap % Size);
-    const auto* address = static_cast<const typename PlainFinisher<1, Bytes>::Element*>(conv.input.data) +
-                          offset_of(conv.input, source, 0) + channel;
-    values[tap] = contains(conv.input, source) ? load_stored<Stored>(address) : padding;
+    for (int tap = 0; tap < kTaps; ++tap) {
+      weights[tap] =
+          load_halves(static_cast<const __half*>(conv.weights) + channel * Size * Size + (first + tap) * kRun);
+    }
+    if (first == 0) await_predecessors(a);
+    if (!inside) return;
+
+    Stored values[kTaps];
+#pragma unroll
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const Pixel source = tap_source(conv.rows, conv.columns, pixel, first / Size + tap / Size, tap % Size);
+      const auto* address =
+          static_cast<const typename Finisher::Element*>(conv.input.data) + offset_of(conv.input, source, 0) + channel;
+      values[tap] = contains(conv.input, source) ? load_stored<Stored>(address) : padding;
+    }
+#pragma unroll
+    for (int tap = 0; tap < kTaps; ++tap)
+      multiply_add(sums, centred<Bytes>(widen(values[tap]), zeros), widen(weights[tap]));
   }
-#pragma unroll
-  for (int tap = 0; tap < Size * Size; ++tap)
-    multiply_add(sums, centred<Bytes>(widen(values[tap]), zeros), widen(weights[tap]));
   finish<Bytes>(conv, pixel, channel, sums);
 }
 
 bool is_narrow_square(const Convolution& conv) {
   return conv.input.element_bytes() < 4 && conv.input.aligned && conv.channels % kRun == 0 &&
-         conv.rows.size == conv.columns.size && (conv.rows.size == 3 || conv.rows.size == 5);
+         conv.rows.size == conv.columns.size && (conv.rows.size == 3 || conv.rows.size == 5 || conv.rows.size == 7);
 }
 
 WeightLayout run_layout(const Convolution& conv, const ConvVariant& variant) {
@@ -137,7 +144,8 @@ template <bool Bytes>
 auto kernel_for(const Convolution& conv, const ConvVariant& variant) {
   if (variant.kernel == ConvVariant::Kernel::Direct) return direct<Bytes>;
   if (!is_narrow_square(conv)) return depthwise<Bytes>;
-  return conv.rows.size == 3 ? depthwise_square<3, Bytes> : depthwise_square<5, Bytes>;
+  if (conv.rows.size == 7) return depthwise_square<7, 1, Bytes>;
+  return conv.rows.size == 3 ? depthwise_square<3, 3, Bytes> : depthwise_square<5, 5, Bytes>;
 }
 
 Launch launch(const Convolution& conv, const ConvVariant& variant, const Capabilities& /*device*/) {

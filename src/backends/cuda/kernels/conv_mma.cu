@@ -43,12 +43,6 @@ TERCEL_INLINE void load_matrices(uint32_t (&matrices)[4], uint32_t row) {
                : "memory");
 }
 
-TERCEL_INLINE void mma_tf32(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
 /// Floats as sums of two TF32 numbers, which have 11 significant bits each.
 struct SplitFloats {
   uint32_t high[4];
@@ -57,7 +51,7 @@ struct SplitFloats {
   TERCEL_INLINE explicit SplitFloats(const uint32_t (&floats)[4]) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(high[i]) : "f"(__uint_as_float(floats[i])));
+      high[i] = to_tf32(__uint_as_float(floats[i]));
       low[i] = __float_as_uint(__uint_as_float(floats[i]) - __uint_as_float(high[i]));
     }
   }

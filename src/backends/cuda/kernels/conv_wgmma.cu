@@ -206,11 +206,10 @@ TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
 #pragma unroll 1
   for (int tile = blockIdx.z; tile < a.tiling.tiles; tile += gridDim.z) {
     const auto pixel = [&](int row) { return output_pixel(a, tile, warp * kFragmentPixels + lane_row() + 8 * row); };
-    FragmentFor<Bytes> products[Count] = {};
+    FragmentFor<Bytes> products[Count];
 #pragma unroll
-    for (int f = 0; f < Count; ++f) {
-      if (blockIdx.x == 0) start(products[f], a.conv, pixel, first_channel + f * kFragmentChannels);
-    }
+    for (int f = 0; f < Count; ++f)
+      start(products[f], a.conv, pixel, first_channel + f * kFragmentChannels, blockIdx.x == 0);
     PlainFinisher<2, Bytes> finisher{{number_of(a.conv, pixel(0)), number_of(a.conv, pixel(1))}};
     if (tile == blockIdx.z) {
       await_predecessors(a);
@@ -237,7 +236,7 @@ TERCEL_INLINE void consume(const WgmmaArguments& a, Pipeline ring, int warp) {
 #endif
 
 template <int Channels, bool Bytes>
-__global__ void __maxnreg__(wgmma_registers(Channels)) wgmma_conv(const __grid_constant__ WgmmaArguments a) {
+__global__ void __maxnreg__(wgmma_registers(Channels, Bytes)) wgmma_conv(const __grid_constant__ WgmmaArguments a) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   constexpr int kCount = Channels / kFragmentChannels;
   extern __shared__ __align__(1024) std::byte memory[];

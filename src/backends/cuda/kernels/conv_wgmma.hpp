@@ -52,6 +52,9 @@ using WgmmaKernel = void (*)(WgmmaArguments);
 WgmmaKernel wgmma_kernel(int tile_channels, bool bytes);
 
 /// The most registers that a thread of that kernel may use.
-constexpr int wgmma_registers(int tile_channels) { return tile_channels <= 32 ? 56 : tile_channels <= 64 ? 72 : 96; }
+constexpr int wgmma_registers(int tile_channels, bool bytes) {
+  if (tile_channels <= 64) return tile_channels <= 32 ? 56 : bytes ? 80 : 72;
+  return tile_channels > 96 && bytes ? 128 : 96;
+}
 
 }  // namespace tercel::cuda

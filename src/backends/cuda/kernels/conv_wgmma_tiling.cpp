@@ -63,8 +63,8 @@ bool choose_rectangle(const Convolution& conv, const ConvVariant& variant, Geome
 }
 
 /// How many blocks of this size a multiprocessor's four register files hold.
-int blocks_by_registers(const ConvVariant& variant, int threads) {
-  return 4 * (512 / wgmma_registers(variant.tile_channels)) / (threads / 32);
+int blocks_by_registers(const Convolution& conv, const ConvVariant& variant, int threads) {
+  return 4 * (512 / wgmma_registers(variant.tile_channels, conv.input.bytes)) / (threads / 32);
 }
 
 int blocks_by_memory(int shared_bytes, const Capabilities& device) {
@@ -90,7 +90,8 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
 
   const int channel_tiles = ceil_div(conv.channels, variant.tile_channels);
   const int budget = variant.shared_kib * 1024;
-  const int occupancy = std::min(blocks_by_memory(budget, device), blocks_by_registers(variant, geometry.threads));
+  const int occupancy =
+      std::min(blocks_by_memory(budget, device), blocks_by_registers(conv, variant, geometry.threads));
   const int slots = device.multiprocessors * occupancy;
   const int tiles_per_block = ceil_div(tiling.tiles, std::max(1, slots / (channel_tiles * variant.split)));
   if (channel_tiles > 65535 || (variant.split > 1 && tiles_per_block > 1)) return {};
@@ -120,7 +121,7 @@ std::optional<Geometry> lay_out(const Convolution& conv, const ConvVariant& vari
 
   // Blocks that start early go wherever the layer before has left room, and would pile up there while other
   // multiprocessors stay idle. Asking for more memory than they need keeps them apart.
-  if (occupancy < std::min(kMostBlocks, blocks_by_registers(variant, geometry.threads))) {
+  if (occupancy < std::min(kMostBlocks, blocks_by_registers(conv, variant, geometry.threads))) {
     geometry.shared_bytes = std::max(geometry.shared_bytes, round_up(device.shared_bytes / (occupancy + 1), 1024));
   }
   return geometry;
@@ -146,7 +147,7 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   const int usable = variant.split > 2 ? device.multiprocessors * 10 / 11 : device.multiprocessors;
   const int even_share = ceil_div(blocks, usable);
   const int room =
-      std::min(blocks_by_memory(geometry.shared_bytes, device), blocks_by_registers(variant, geometry.threads));
+      std::min(blocks_by_memory(geometry.shared_bytes, device), blocks_by_registers(conv, variant, geometry.threads));
   const float neighbours = even_share + (room > even_share && 2 * blocks > usable ? 0.6F : 0);
   const float turns = ceil_div(tiling.tiles, geometry.grid.z);
   const float steps = ceil_div(tiling.steps, variant.split) * turns;
@@ -174,8 +175,9 @@ float estimate(const Convolution& conv, const ConvVariant& variant, const Geomet
   const float exchanging = variant.split > 1 ? kExchange + sent / kExchangedBytesPerCycle : 0;
 
   // A layer that takes most of a multiprocessor cannot start beside the one before it.
-  const bool crowds = even_share * geometry.shared_bytes > 0.75F * device.shared_bytes ||
-                      even_share * geometry.threads * wgmma_registers(variant.tile_channels) > 0.7F * 65536;
+  const bool crowds =
+      even_share * geometry.shared_bytes > 0.75F * device.shared_bytes ||
+      even_share * geometry.threads * wgmma_registers(variant.tile_channels, conv.input.bytes) > 0.7F * 65536;
   return (kLaunch + (crowds ? kLateStart : 0) + summing + exchanging + finishing - hidden) / kCyclesPerMicrosecond;
 }
 

@@ -30,13 +30,13 @@ struct IntegerFragment {
   int32_t sums[4][4];
 
   /// Starts the lane's upper (0) or lower (1) row; see ByteOffsets.
-  TERCEL_INLINE void start(const ByteOffsets& offsets, int row, const Pixel& pixel, int channel) {
+  TERCEL_INLINE void start(const ByteOffsets& offsets, int row, const Pixel& pixel, int channel, bool first) {
     const int place = pixel.image == kOutside ? 0
                                               : offsets.rows.class_of(pixel.y) * offsets.row_stride +
                                                     offsets.columns.class_of(pixel.x) * offsets.column_stride;
     const Run bits = load_floats(reinterpret_cast<const float*>(offsets.table + place + channel));
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) sums[i / 2][2 * row + i % 2] = __float_as_int(bits[i]);
+    for (int i = 0; i < kRun; ++i) sums[i / 2][2 * row + i % 2] = __float_as_int(bits[i]) * first;
   }
 };
 
@@ -51,16 +51,19 @@ TERCEL_INLINE Fragment as_floats(const IntegerFragment& fragment) {
   return floats;
 }
 
-/// Gives a fragment what its sums start from. `pixel(row)` is the lane's upper or lower pixel.
+/// Gives a fragment what its sums start from. `pixel(row)` is the lane's upper or lower pixel. Of the parts of
+/// a split sum, all but the `first` start from zero.
 template <typename PixelOf>
-TERCEL_INLINE void start(Fragment& fragment, const Convolution& conv, PixelOf /*pixel*/, int channel) {
-  fragment.fill(load_floats(conv.epilogue.bias + channel));
+TERCEL_INLINE void start(Fragment& fragment, const Convolution& conv, PixelOf /*pixel*/, int channel,
+                         bool first = true) {
+  fragment.fill(first ? load_floats(conv.epilogue.bias + channel) : Run{});
 }
 
 template <typename PixelOf>
-TERCEL_INLINE void start(IntegerFragment& fragment, const Convolution& conv, PixelOf pixel, int channel) {
-  fragment.start(conv.offsets, 0, pixel(0), channel);
-  fragment.start(conv.offsets, 1, pixel(1), channel);
+TERCEL_INLINE void start(IntegerFragment& fragment, const Convolution& conv, PixelOf pixel, int channel,
+                         bool first = true) {
+  fragment.start(conv.offsets, 0, pixel(0), channel, first);
+  fragment.start(conv.offsets, 1, pixel(1), channel, first);
 }
 
 /// The output channel that is packed as a tile's `column`. It makes a lane's eight columns adjacent channels, so that
@@ -126,6 +129,19 @@ TERCEL_INLINE void finish_fragments(const Convolution& conv, PixelOf pixel, int 
 /// sums[16x8] += a[16x16] b[16x8], in float16.
 TERCEL_INLINE void mma_half(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+TERCEL_INLINE uint32_t to_tf32(float value) {
+  uint32_t bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+}
+
+/// sums[16x8] += a[16x8] b[8x8]
+TERCEL_INLINE void mma_tf32(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }

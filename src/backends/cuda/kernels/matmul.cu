@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/kernels/arrays.hpp"
-#include "backends/cuda/kernels/common.cuh"
+#include "backends/cuda/kernels/fragment.cuh"
 
 namespace tercel::cuda {
 namespace {
@@ -16,6 +16,7 @@ struct MatMulArguments {
   MatrixProduct product;
   Divisor tiles_across;
   Divisor tiles_down;
+  bool tensor_cores;
 };
 
 /// A thread's part in staging a tile. Neighbouring threads follow the matrix's shorter stride.
@@ -42,17 +43,38 @@ struct Stager {
     }
   }
 
-  TERCEL_INLINE void stage(float (&tile)[kTile][kTile + 1]) const {
+  TERCEL_INLINE void stage(float (&tile)[kTile][kTile + 4]) const {
 #pragma unroll
     for (int i = 0; i < kShare; ++i) tile[cell(i).y][cell(i).x] = values[i];
   }
 };
 
-/// Each thread has 2 x 2 results, half a tile apart.
+using Tile = float[kTile][kTile + 4];
+
+/// Each warp has 16 x 8 results, which its lanes share as a Fragment's product is shared. With `tensor_cores`, the
+/// operands keep the 11 bits that float16 would.
+TERCEL_INLINE void add_products(float (&sums)[4], const Tile& a, const Tile& b, int y, int x, bool tensor_cores) {
+#if __CUDA_ARCH__ >= 800
+  if (tensor_cores) {
+    const int column = x / 8 * 8 + lane_row();
+#pragma unroll
+    for (int k = lane_number() % 4; k < kTile; k += 8) {
+      mma_tf32(sums, {to_tf32(a[y][k]), to_tf32(a[y + 8][k]), to_tf32(a[y][k + 4]), to_tf32(a[y + 8][k + 4])},
+               to_tf32(b[k][column]), to_tf32(b[k + 4][column]));
+    }
+    return;
+  }
+#endif
+#pragma unroll
+  for (int k = 0; k < kTile; ++k) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] += a[y + i / 2 * 8][k] * b[k][x + i % 2];
+  }
+}
+
 __global__ void __launch_bounds__(kThreads) matmul(const __grid_constant__ MatMulArguments arguments) {
-  __shared__ float a_tile[kTile][kTile + 1];
-  __shared__ float b_tile[kTile][kTile + 1];
-  constexpr int kHalf = kTile / 2;
+  __shared__ __align__(16) Tile a_tile;
+  __shared__ __align__(16) Tile b_tile;
   const MatrixProduct& p = arguments.product;
   int index = blockIdx.x;
   const int left = arguments.tiles_across.peel(index) * kTile;
@@ -61,8 +83,8 @@ __global__ void __launch_bounds__(kThreads) matmul(const __grid_constant__ MatMu
   p.batch.advance(index, offsets);
   Stager a{p.a, offsets[1], p.rows, p.depth};
   Stager b{p.b, offsets[2], p.depth, p.columns};
-  const int y = threadIdx.x / kHalf;
-  const int x = threadIdx.x % kHalf;
+  const int y = threadIdx.x / 128 * 16 + lane_row();
+  const int x = threadIdx.x / 32 % 4 * 8 + lane_number() % 4 * 2;
   await_predecessors();
 
   float sums[4] = {};
@@ -74,17 +96,13 @@ __global__ void __launch_bounds__(kThreads) matmul(const __grid_constant__ MatMu
     __syncthreads();
     a.fetch(top, term + kTile);
     b.fetch(term + kTile, left);
-#pragma unroll
-    for (int k = 0; k < kTile; ++k) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] += a_tile[y + i / 2 * kHalf][k] * b_tile[k][x + i % 2 * kHalf];
-    }
+    add_products(sums, a_tile, b_tile, y, x, arguments.tensor_cores);
     __syncthreads();
   }
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const int row = top + y + i / 2 * kHalf;
-    const int column = left + x + i % 2 * kHalf;
+    const int row = top + y + i / 2 * 8;
+    const int column = left + x + i % 2;
     const int place = offsets[0] + row * p.c.row_stride + column * p.c.column_stride;
     if (row < p.rows && column < p.columns) store(p.c.array.data, p.c.array.half, place, sums[i], p.overflow);
   }
@@ -92,11 +110,11 @@ __global__ void __launch_bounds__(kThreads) matmul(const __grid_constant__ MatMu
 
 }  // namespace
 
-Launch multiply_matrices(const MatrixProduct& product) {
+Launch multiply_matrices(const MatrixProduct& product, bool tensor_cores) {
   const int across = ceil_div(product.columns, kTile);
   const int down = ceil_div(product.rows, kTile);
-  return make_launch(matmul, {product, Divisor(across), Divisor(down)}, dim3(across * down * product.batch.count),
-                     dim3(kThreads));
+  return make_launch(matmul, {product, Divisor(across), Divisor(down), tensor_cores},
+                     dim3(across * down * product.batch.count), dim3(kThreads));
 }
 
 }  // namespace tercel::cuda

@@ -8,19 +8,48 @@ namespace {
 
 constexpr int kBlockTeam = 512;
 
-/// A team is one thread, a warp or a whole block.
+constexpr int kKept = 8;
+
+/// A team is one thread, a warp or a whole block. Each thread keeps its first values in registers, having asked for all
+/// of them at once, so a row of ordinary length waits for memory only once.
 template <int Team>
 struct Row {
   const RowWork& work;
   int start[2] = {};
+  float kept[kKept];
+  int targets[kKept];
+
+  TERCEL_INLINE void locate(int index, int (&offsets)[2]) const {
+    offsets[0] = start[0];
+    offsets[1] = start[1];
+    work.row.advance(index, offsets);
+  }
+
+  TERCEL_INLINE void fetch() {
+    int sources[kKept];
+#pragma unroll
+    for (int k = 0; k < kKept; ++k) {
+      int offsets[2];
+      locate(min(threadIdx.x % Team + k * Team, work.row.count - 1), offsets);
+      targets[k] = offsets[0];
+      sources[k] = offsets[1];
+    }
+    await_predecessors();
+#pragma unroll
+    for (int k = 0; k < kKept; ++k) kept[k] = load(work.input.data, work.input.half, sources[k]);
+  }
 
   /// Calls `visit(value, output offset)` for this thread's share of the row.
   template <typename Visit>
   TERCEL_INLINE void for_each(Visit visit) const {
+#pragma unroll
+    for (int k = 0; k < kKept; ++k) {
+      if (threadIdx.x % Team + k * Team < work.row.count) visit(kept[k], targets[k]);
+    }
 #pragma unroll 2
-    for (int64_t i = threadIdx.x % Team; i < work.row.count; i += Team) {
-      int offsets[2] = {start[0], start[1]};
-      work.row.advance(i, offsets);
+    for (int64_t i = threadIdx.x % Team + kKept * Team; i < work.row.count; i += Team) {
+      int offsets[2];
+      locate(i, offsets);
       visit(load(work.input.data, work.input.half, offsets[1]), offsets[0]);
     }
   }
@@ -55,8 +84,8 @@ __global__ void __launch_bounds__(kBlockTeam) rows(const __grid_constant__ RowWo
   using Kind = RowWork::Kind;
   const int index = blockIdx.x * (blockDim.x / Team) + threadIdx.x / Team;
   Row<Team> row{work};
-  work.rows.advance(index, row.start);
-  await_predecessors();
+  work.rows.advance(min(index, work.rows.count - 1), row.start);
+  row.fetch();
   if (index >= work.rows.count) return;
 
   const auto same = [](float x) { return x; };
@@ -88,8 +117,9 @@ __global__ void __launch_bounds__(kBlockTeam) rows(const __grid_constant__ RowWo
 }  // namespace
 
 Launch map_rows(const RowWork& work) {
-  if (work.row.count <= 8) return make_flat_launch(rows<1>, work, work.rows.count);
-  if (work.row.count <= 1024) return make_flat_launch(rows<32>, work, int64_t{32} * work.rows.count);
+  if (work.row.count <= kKept) return make_flat_launch(rows<1>, work, work.rows.count);
+  if (work.row.count <= 32 * kKept) return make_flat_launch(rows<32>, work, int64_t{32} * work.rows.count);
+  if (work.row.count <= 128 * kKept) return make_launch(rows<128>, work, dim3(work.rows.count), dim3(128));
   return make_launch(rows<kBlockTeam>, work, dim3(work.rows.count), dim3(kBlockTeam));
 }
 
