@@ -21,10 +21,19 @@ struct FloatFormat {
   bool saturate = false;  ///< An overflow gives the largest number, not infinity.
 };
 
+template <typename To, typename From>
+TERCEL_ROUNDING To reinterpret(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 /// Arithmetic in a format, on doubles. A double holds the product of two floats exactly, and has more than twice their
 /// bits, so rounding a sum to nearest twice gives what rounding it once would.
 class Rounder {
  public:
+  using Real = double;
+
   Rounder() = default;
   Rounder(const FloatFormat& format, Rounding rounding)
       : fraction_bits_(format.fraction_bits),
@@ -70,18 +79,60 @@ class Rounder {
   }
 
  private:
-  template <typename To, typename From>
-  TERCEL_ROUNDING static To reinterpret(From from) {
-    To to;
-    std::memcpy(&to, &from, sizeof to);
-    return to;
-  }
+  friend class NarrowRounder;
 
   uint64_t fraction_bits_ = 0;
   double least_normal_ = 0;
   double least_ = 0;
   double largest_ = 0;
   double overflow_ = 0;
+};
+
+/// Rounder's arithmetic to nearest, several times as fast, for formats to which a float is what a double is to a float.
+class NarrowRounder {
+ public:
+  using Real = float;
+
+  /// IEEE 754's kind of format, with under half a float's bits. Any product that does not round to zero must be exact,
+  /// down to the last bit of one just above half the least step.
+  TERCEL_ROUNDING static bool serves(const Rounder& rounder) {
+    const uint64_t bits = rounder.fraction_bits_;
+    return rounder.least_ == 0 && rounder.overflow_ == HUGE_VAL && bits <= 10 &&
+           rounder.least_normal_ >= 0x1p-149 * static_cast<double>(uint64_t{1} << (3 * bits + 2));
+  }
+
+  TERCEL_ROUNDING explicit NarrowRounder(const Rounder& rounder)
+      : dropped_bits_(23 - static_cast<uint32_t>(rounder.fraction_bits_)),
+        least_normal_(static_cast<float>(rounder.least_normal_)),
+        largest_(static_cast<float>(rounder.largest_)),
+        shift_(least_normal_ * static_cast<float>(1U << dropped_bits_)) {}
+
+  template <Rounding>
+  [[nodiscard]] TERCEL_ROUNDING float multiply(float a, float b, uint32_t /*noise*/) const {
+    return round(a * b);
+  }
+
+  template <Rounding>
+  [[nodiscard]] TERCEL_ROUNDING float add(float a, float b, uint32_t /*noise*/) const {
+    return round(a + b);
+  }
+
+ private:
+  [[nodiscard]] TERCEL_ROUNDING float round(float x) const {
+    const float size = __builtin_fabsf(x);
+    const auto bits = reinterpret<uint32_t>(size);
+    const uint32_t dropped = (1U << dropped_bits_) - 1;
+    const uint32_t odd = (bits >> dropped_bits_) & 1U;
+    const auto normal = reinterpret<float>((bits + dropped / 2 + odd) & ~dropped);
+    const float subnormal = (size + shift_) - shift_;
+    const float result = size >= least_normal_ ? normal : subnormal;
+    return __builtin_copysignf(result > largest_ ? HUGE_VALF : result, x);
+  }
+
+  uint32_t dropped_bits_;
+  float least_normal_;
+  float largest_;
+  float shift_;  ///< Floats from here up have the spacing of the format's subnormals.
 };
 
 /// A well-mixed function of a counter: MurmurHash3's finaliser.

@@ -21,27 +21,26 @@ struct RoundedProduct {
   template <int kMost>
   TERCEL_ROUNDING void compute(int64_t row, int64_t first, int count) const {
     switch (rounding) {
-      case Rounding::Nearest: return compute<Rounding::Nearest, kMost>(row, first, count);
-      case Rounding::TowardsZero: return compute<Rounding::TowardsZero, kMost>(row, first, count);
-      case Rounding::Stochastic: return compute<Rounding::Stochastic, kMost>(row, first, count);
+      case Rounding::Nearest: return compute<Rounding::Nearest, kMost>(rounder, row, first, count);
+      case Rounding::TowardsZero: return compute<Rounding::TowardsZero, kMost>(rounder, row, first, count);
+      case Rounding::Stochastic: return compute<Rounding::Stochastic, kMost>(rounder, row, first, count);
     }
   }
 
- private:
-  template <Rounding kRounding, int kMost>
-  TERCEL_ROUNDING void compute(int64_t row, int64_t first, int count) const {
-    const Rounder arithmetic = rounder;
+  template <Rounding kRounding, int kMost, typename Arithmetic>
+  TERCEL_ROUNDING void compute(const Arithmetic arithmetic, int64_t row, int64_t first, int count) const {
+    using Real = typename Arithmetic::Real;
     const auto element = static_cast<uint32_t>(row * columns + first);
-    double sums[kMost];  // NOLINT(*-avoid-c-arrays): device code cannot index std::array.
+    Real sums[kMost];  // NOLINT(*-avoid-c-arrays): device code cannot index std::array.
     for (int j = 0; j < count; ++j) sums[j] = 0;
     for (int64_t k = 0; k < depth; ++k) {
-      const double factor = a[row * depth + k];
+      const Real factor = a[row * depth + k];
       const float* others = b + (row / rows * depth + k) * columns + first;
       const uint32_t term = scramble(seed + static_cast<uint32_t>(k));
       for (int j = 0; j < count; ++j) {
         const uint32_t noise = scramble(term + element + j);
-        const double product = arithmetic.multiply<kRounding>(factor, others[j], noise);
-        sums[j] = arithmetic.add<kRounding>(sums[j], product, scramble(noise));
+        const Real product = arithmetic.template multiply<kRounding>(factor, others[j], noise);
+        sums[j] = arithmetic.template add<kRounding>(sums[j], product, scramble(noise));
       }
     }
     for (int j = 0; j < count; ++j) c[row * columns + first + j] = static_cast<float>(sums[j]);

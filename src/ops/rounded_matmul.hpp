@@ -6,6 +6,7 @@
 namespace tercel {
 
 /// (a [B,M,K], b [B,K,N]), both Float32: a RoundedProduct. Emulated convolutions and roundings are composed from it.
+/// Both factors of each product are numbers of the format, unless one of them is 1.
 struct RoundedMatMul {
   FloatFormat format;
   Rounding rounding = Rounding::Nearest;

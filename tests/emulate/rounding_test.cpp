@@ -46,15 +46,15 @@ double decode(const FloatFormat& format, uint64_t bits) {
          std::ldexp(std::ldexp(fraction, -format.fraction_bits) + std::min(exponent, 1), std::max(exponent, 1) - bias);
 }
 
-template <Rounding kRounding>
-bool agrees(Oracle& oracle, const FloatFormat& format, double a, double b) {
+template <Rounding kRounding, typename Arithmetic = Rounder>
+bool agrees(Oracle& oracle, const FloatFormat& format, typename Arithmetic::Real a, typename Arithmetic::Real b) {
   const mpfr_rnd_t mode = kRounding == Rounding::Nearest ? MPFR_RNDN : MPFR_RNDZ;
   const auto same = [](double x, double y) {
     return std::bit_cast<uint64_t>(x) == std::bit_cast<uint64_t>(y) || (std::isnan(x) && std::isnan(y));
   };
-  const Rounder rounder(format, kRounding);
-  return same(rounder.add<kRounding>(a, b, 0), oracle.apply(mpfr_add, a, b, mode)) &&
-         same(rounder.multiply<kRounding>(a, b, 0), oracle.apply(mpfr_mul, a, b, mode));
+  const Arithmetic rounder(Rounder(format, kRounding));
+  return same(rounder.template add<kRounding>(a, b, 0), oracle.apply(mpfr_add, a, b, mode)) &&
+         same(rounder.template multiply<kRounding>(a, b, 0), oracle.apply(mpfr_mul, a, b, mode));
 }
 
 TEST(Rounder, EqualsMpfrOnAllPairsUpToEightBitsAndOnSamplesBeyond) {
@@ -63,6 +63,8 @@ TEST(Rounder, EqualsMpfrOnAllPairsUpToEightBitsAndOnSamplesBeyond) {
     for (int fraction = 1; fraction <= 23; ++fraction) {
       const FloatFormat format{exponent, fraction};
       const int width = 1 + exponent + fraction;
+      const bool narrow = NarrowRounder::serves({format, Rounding::Nearest});
+      ASSERT_EQ(narrow, fraction <= (exponent == 8 ? 7 : 10));
       Oracle oracle(format);
       for (uint64_t pair = 0; pair < (width <= 8 ? 1U << (2 * width) : 8000); ++pair) {
         uint64_t a = width <= 8 ? pair : random();
@@ -71,10 +73,11 @@ TEST(Rounder, EqualsMpfrOnAllPairsUpToEightBitsAndOnSamplesBeyond) {
         if (width > 8 && pair % 2 == 0)
           b = a + ((random() % 5) << fraction) + (random() % 3) + ((random() % 2) << (width - 1));
         if (width > 8 && pair % 3 == 0) a &= ~uint64_t{0} << (random() % fraction);
-        const double x = decode(format, a);
-        const double y = decode(format, b);
-        ASSERT_TRUE(agrees<Rounding::Nearest>(oracle, format, x, y) &&
-                    agrees<Rounding::TowardsZero>(oracle, format, x, y))
+        const auto x = static_cast<float>(decode(format, a));
+        const auto y = static_cast<float>(decode(format, b));
+        ASSERT_TRUE((agrees<Rounding::Nearest>(oracle, format, x, y) &&
+                     (!narrow || agrees<Rounding::Nearest, NarrowRounder>(oracle, format, x, y)) &&
+                     agrees<Rounding::TowardsZero>(oracle, format, x, y)))
             << 'e' << exponent << 'm' << fraction << ": " << std::hexfloat << x << ", " << y;
       }
     }

@@ -7,7 +7,10 @@
 namespace tercel::cpu::TERCEL_ISA {
 
 void multiply_rounded(const RoundedProduct& product, int64_t row, int64_t first, int count) {
-  product.compute<kRoundedRun>(row, first, count);
+  if (product.rounding == Rounding::Nearest && NarrowRounder::serves(product.rounder))
+    product.compute<Rounding::Nearest, kRoundedRun>(NarrowRounder(product.rounder), row, first, count);
+  else
+    product.compute<kRoundedRun>(row, first, count);
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA
