@@ -31,17 +31,18 @@ struct RoundedProduct {
   TERCEL_ROUNDING void compute(const Arithmetic arithmetic, int64_t row, int64_t first, int count) const {
     using Real = typename Arithmetic::Real;
     const auto element = static_cast<uint32_t>(row * columns + first);
-    Real sums[kMost];  // NOLINT(*-avoid-c-arrays): device code cannot index std::array.
+    Real sums[kMost];      // NOLINT(*-avoid-c-arrays): device code cannot index std::array.
+    Real products[kMost];  // NOLINT(*-avoid-c-arrays)
     for (int j = 0; j < count; ++j) sums[j] = 0;
     for (int64_t k = 0; k < depth; ++k) {
       const Real factor = a[row * depth + k];
       const float* others = b + (row / rows * depth + k) * columns + first;
       const uint32_t term = scramble(seed + static_cast<uint32_t>(k));
-      for (int j = 0; j < count; ++j) {
-        const uint32_t noise = scramble(term + element + j);
-        const Real product = arithmetic.template multiply<kRounding>(factor, others[j], noise);
-        sums[j] = arithmetic.template add<kRounding>(sums[j], product, scramble(noise));
-      }
+      // Two loops, whose chains of dependent instructions are short enough to overlap.
+      for (int j = 0; j < count; ++j)
+        products[j] = arithmetic.template multiply<kRounding>(factor, others[j], scramble(term + element + j));
+      for (int j = 0; j < count; ++j)
+        sums[j] = arithmetic.template add<kRounding>(sums[j], products[j], scramble(scramble(term + element + j)));
     }
     for (int j = 0; j < count; ++j) c[row * columns + first + j] = static_cast<float>(sums[j]);
   }
