@@ -1,24 +1,7 @@
-#include <atomic>
-#include <cstdlib>
 #include <thread>
 
 #include "backends/suite.hpp"
-
-namespace {
-std::atomic<int64_t> allocations{0};
-}
-
-// The sanitizers bring an operator new of their own.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-void* operator new(size_t bytes) {
-  ++allocations;
-  void* block = std::malloc(bytes);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
-#endif
+#include "support/allocations.hpp"
 
 namespace tercel::test {
 namespace {
@@ -35,10 +18,10 @@ TEST_P(EveryBackend, AFrameAllocatesNothing) {
   add_small_detector(sketch);
   Context context(engine_for(sketch));
   context.run(sketch.inputs);
-  if (allocations == 0) GTEST_SKIP() << "allocations are not counted under a sanitizer";
-  const int64_t before = allocations;
+  if (allocation_count() == 0) GTEST_SKIP() << "allocations are not counted under a sanitizer";
+  const int64_t before = allocation_count();
   for (int frame = 0; frame < 5; ++frame) context.run(sketch.inputs);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocation_count(), before);
 }
 
 TEST_P(EveryBackend, ContextsRunAtOnceAndRepeatTheirBits) {

@@ -1,5 +1,5 @@
 tercel_test(tasks
-  SOURCES allocations.cpp detector_test.cpp ../backends/suite.cpp
+  SOURCES detector_test.cpp ../support/allocations.cpp ../backends/suite.cpp
   LIBRARIES tercel_formats tercel_tasks tercel_test_support)
 
 if(TARGET tercel_opencv_libraries)

@@ -9,7 +9,7 @@
 #include "base/numbers.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/model_builder.hpp"
-#include "tasks/allocations.hpp"
+#include "support/allocations.hpp"
 #include "tasks/detector_recipe.hpp"
 #include "tercel/tercel.hpp"
 
