@@ -39,7 +39,7 @@ void add_nodes(Document& document, const std::vector<eval::NodeError>& errors, d
       "error_by_node", "node", "relative L2 error", {{"own"}, {"accumulated"}}, {0, static_cast<double>(errors.size())},
       {1e-8, 1, true}};
   for (const auto& [name, op, shape, own, accumulated] : errors) {
-    plot.curves[0].points.emplace_back(table.rows.size(), own);
+    if (own > 0) plot.curves[0].points.emplace_back(table.rows.size(), own);  // The scale is logarithmic.
     if (!std::isnan(accumulated)) plot.curves[1].points.emplace_back(table.rows.size(), accumulated);
     table.rows.push_back({name, op, to_string(shape), own, accumulated});
   }

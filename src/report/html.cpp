@@ -17,7 +17,7 @@ h2 { font-size: 1.1rem; margin-top: 2rem; }
 h2::first-letter { text-transform: uppercase; }
 dl { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.5rem, 1fr)); gap: .7rem; }
 dt { opacity: .7; font-size: .85rem; }
-dd { margin: 0; font-size: 1.3rem; }
+dd { margin: 0; font-size: 1.3rem; overflow-wrap: anywhere; }
 section { overflow-x: auto; }
 section.plot { display: inline-block; width: 33rem; max-width: 100%; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
