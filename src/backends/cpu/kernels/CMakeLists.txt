@@ -22,6 +22,10 @@ function(add_instruction_set name highway_target)
   # Optimised in every build type: the kernels rely on inlining to keep their instructions to themselves.
   target_compile_options(${target} PRIVATE -O2 ${ARG_FLAGS})
   target_sources(tercel_cpu_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
+  # Unrolled kernels take minutes each to instrument. The SSSE3 ones, from the same source, are tested that way.
+  if(name MATCHES "avx" AND CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  endif()
   # One compilation of each file is enough for editors and linters.
   if(name MATCHES "avx2|ssse3")
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
