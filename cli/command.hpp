@@ -55,9 +55,13 @@ std::unique_ptr<Command> classify_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> convert_command();
 std::unique_ptr<Command> detect_command();
+std::unique_ptr<Command> drive_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> track_command();
+std::unique_ptr<Command> train_command();
 
 }  // namespace tercel::cli

@@ -16,6 +16,7 @@ namespace {
 constexpr std::array kCommands{
     detect_command,    //
     classify_command,  //
+    track_command,     //
     run_command,       //
     bench_command,     //
     eval_command,      //
@@ -24,6 +25,9 @@ constexpr std::array kCommands{
     inspect_command,   //
     build_command,     //
     convert_command,   //
+    train_command,     //
+    record_command,    //
+    drive_command,     //
 };
 
 constexpr int kFailure = 1;
