@@ -1,1 +1,3 @@
-add_library(tercel_data INTERFACE)
+find_package(nlohmann_json REQUIRED)
+
+tercel_library(data SOURCES tub.cpp PUBLIC tercel_base PRIVATE nlohmann_json::nlohmann_json)
