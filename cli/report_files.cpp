@@ -12,11 +12,21 @@ namespace {
 
 using Format = std::string (*)(const report::Document&);
 
+std::string to_csv(const report::Document& document) {
+  if (!document.tables.empty()) return report::to_csv(document.tables.front());
+  report::Table figures{.rows = {{}}};
+  for (const auto& [name, cell] : document.figures) {
+    figures.columns.push_back(name);
+    figures.rows.front().push_back(cell);
+  }
+  return report::to_csv(figures);
+}
+
 Format format_of(const std::string& file) {
   const std::string extension = extension_of(file);
   if (extension == ".json") return report::to_json;
   if (extension == ".html") return report::to_html;
-  if (extension == ".csv") return [](const report::Document& document) { return to_csv(document.tables.at(0)); };
+  if (extension == ".csv") return to_csv;
   throw UsageError(fmt::format("-o: {} is not a .json, .csv or .html file", file));
 }
 

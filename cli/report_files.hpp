@@ -16,7 +16,7 @@ class ReportFiles {
 
   /// Checks the names and makes the folders, so that long work does not end with nowhere to write.
   [[nodiscard]] std::vector<std::filesystem::path> prepare() const;
-  /// A CSV file gets the first table.
+  /// A CSV file gets the first table or, where there is none, the figures.
   void write(const report::Document& document) const;
 
  private:

@@ -9,6 +9,7 @@
 #include "base/numbers.hpp"
 #include "base/relative_error.hpp"
 #include "command.hpp"
+#include "driving.hpp"
 #include "engine/engine_state.hpp"
 #include "eval/bit_budget.hpp"
 #include "eval/node_errors.hpp"
@@ -16,6 +17,7 @@
 #include "output.hpp"
 #include "report_files.hpp"
 #include "scoring.hpp"
+#include "sim/bit_sweep.hpp"
 #include "workload.hpp"
 
 namespace tercel::cli {
@@ -50,10 +52,9 @@ class Trials {
   [[nodiscard]] const std::vector<Tensor>& expected() const { return expected_.front(); }
 
   [[nodiscard]] Engine engine(const std::string& precision, const LayerFormats& layers = {}) const {
-    BuildOptions options = exact().state().options();
-    options.precision = precision;
-    for (const auto& [name, format] : layers) options.settings["format." + name] = format;
-    return make_engine(exact().state().model(), options);
+    std::map<std::string, std::string> settings;
+    for (const auto& [name, format] : layers) settings["format." + name] = format;
+    return variant_of(exact(), precision, settings);
   }
 
   /// Of the outputs: the root mean square over the samples.
@@ -98,22 +99,29 @@ class Sweep final : public Command {
       return Option{
           .names = name, .target = target, .help = help, .value = "N", .least = 1.0 * least, .most = 1.0 * most};
     };
-    return {
-        "sweep", "Find the fewest bits that a network needs",
-        "  tercel sweep digits.onnx mnist -o sweep.html\n"
-        "  tercel sweep yolox_nano.onnx coco.json --limit 50 --from 4 --to 12 --set accumulator=fp32\n"
-        "  tercel sweep pilot.onnx --input frame.npy --noise",
-        model_.around(scoring_.before(
-            workload_.after({bits("--from", &from_, "The fewest fraction bits to try", 1, 23),
-                             bits("--to", &to_, "The most", 1, 23),
-                             bits("--exponent-bits", &exponent_bits_, "Those of every format in the sweep", 2, 8),
-                             {"--tolerance", &tolerance_,
-                              "The accuracy that may be lost or, with no data set, the outputs' error", "E"},
-                             {"--no-layers", &no_layers_, "Do not look for each layer's own format"},
-                             {"--noise", &noise_, "Also add rising Gaussian noise to the first input, in each format"},
-                             reports_.option()},
-                            /*with_thresholds=*/false),
-            /*dataset_required=*/false))};
+    return {"sweep", "Find the fewest bits that a network needs",
+            "  tercel sweep digits.onnx mnist -o sweep.html\n"
+            "  tercel sweep yolox_nano.onnx coco.json --limit 50 --from 4 --to 12 --set accumulator=fp32\n"
+            "  tercel sweep pilot.onnx --input frame.npy --noise\n"
+            "  tercel sweep pilot.onnx --drive -o bits.html",
+            model_.around(scoring_.before(
+                workload_.after(
+                    trips_.before(
+                        {{"--drive", &drive_, "Judge each format by driving the simulated car"},
+                         {.names = "--style",
+                          .target = &style_,
+                          .help = "With --drive: round all, or as the published study did",
+                          .choices = {"both", "full", "study"}},
+                         bits("--from", &from_, "The fewest fraction bits to try", 1, 23),
+                         bits("--to", &to_, "The most", 1, 23),
+                         bits("--exponent-bits", &exponent_bits_, "Those of every format in the sweep", 2, 8),
+                         {"--tolerance", &tolerance_,
+                          "The accuracy that may be lost or, with no data set, the outputs' error", "E"},
+                         {"--no-layers", &no_layers_, "Do not look for each layer's own format"},
+                         {"--noise", &noise_, "Also add rising Gaussian noise to the first input, in each format"},
+                         reports_.option()}),
+                    /*with_thresholds=*/false),
+                /*dataset_required=*/false))};
   }
 
   void run() override {
@@ -121,10 +129,36 @@ class Sweep final : public Command {
     const BuildOptions options = model_.build_options();
     if (!options.precision.empty() || options.device == "opencv")
       throw UsageError("sweep chooses the precisions itself, on cpu, cuda or reference");
+    if (drive_ && (!scoring_.path().empty() || noise_)) throw UsageError("--drive takes no data set and no --noise");
+    if (!drive_ && (trips_.given() || style_ != "both")) {
+      throw UsageError("--track, --random-track, --speed, --delay and --style go with --drive");
+    }
     scoring_.prepare(model_, reports_.prepare());
+    Document document = drive_ ? sweep_drives(options) : sweep_metric(options);
+    document.title = model_.path();
+    print(document, json);
+    reports_.write(document);
+  }
+
+ private:
+  [[nodiscard]] Document sweep_drives(const BuildOptions& options) const {
+    sim::BitSweep sweep{trips_.trips(), {}, from_, to_, exponent_bits_, options.threads};
+    if (style_ != "study") sweep.styles.push_back(sim::Style::full());
+    if (style_ != "full") sweep.styles.push_back(sim::Style::study());
+    const LoadedModel model = model_.variant(options.device, "fp32", "").load();
+    Progress progress("drives", sweep.drive_count());
+    return within(model.path, [&] {
+      return sweep.run(
+          [&](const std::string& precision, const auto& settings) {
+            return variant_of(model.engine, precision, settings, /*threads=*/1);
+          },
+          [&] { progress.advance(); });
+    });
+  }
+
+  Document sweep_metric(const BuildOptions& options) {
     const Trials trials(model_.variant(options.device, "fp32", "").load(), scoring_, workload_);
     Document document{
-        .title = model_.path(),
         .figures = {{"metric", trials.metric()}, {"fp32", trials.exact_value()}, {"tolerance", tolerance_}}};
 
     const std::optional<int> bits = add_formats(document, trials);
@@ -134,11 +168,9 @@ class Sweep final : public Command {
     document.figures.emplace_back("cheapest", bits ? report::Cell(format_of(exponent_bits, *bits)) : NAN);
     if (bits && !no_layers_) add_layers(document, trials, exponent_bits, *bits);
     if (noise_) add_noise(document, trials);
-    print(document, json);
-    reports_.write(document);
+    return document;
   }
 
- private:
   [[nodiscard]] bool suffices(const Trials& trials, const Engine& engine) const {
     return trials.loss(trials.value(engine)) <= tolerance_;
   }
@@ -245,7 +277,10 @@ class Sweep final : public Command {
   ModelOptions model_;
   Scoring scoring_;
   WorkloadOptions workload_;
+  TripOptions trips_;
   ReportFiles reports_;
+  bool drive_ = false;
+  std::string style_ = "both";
   int from_ = 2;
   int to_ = 20;
   int exponent_bits_ = 8;

@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "base/numbers.hpp"
+#include "driving.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/npy.hpp"
 #include "tasks/classifier_recipe.hpp"
@@ -91,7 +92,11 @@ Workload WorkloadOptions::prepare(const LoadedModel& model) const {
   std::copy_n(decoded.view().pixels, element_count(shape), pixels.get());
   work.image = media::Image(Tensor(DataType::UInt8, shape, pixels.get(), pixels));
   work.frame = tasks::frame_of(work.image.view(), static_cast<float>(threshold_), static_cast<float>(iou_));
-  if (model.is_classifier()) {
+  if (tasks::is_pilot(model.original.state().model())) {
+    const tasks::PilotRecipe recipe = pilot_recipe(model);
+    work.program = tasks::pilot_program(engine, recipe);
+    work.run = [pilot = std::make_shared<Pilot>(engine, recipe), frame = work.frame] { pilot->infer(frame.image); };
+  } else if (model.is_classifier()) {
     const tasks::ClassifierRecipe recipe = model.classifier_recipe();
     work.program = tasks::classifier_program(engine, recipe);
     work.run = [classifier = std::make_shared<Classifier>(engine, recipe), frame = work.frame] {

@@ -1,3 +1,3 @@
 find_package(nlohmann_json REQUIRED)
 
-tercel_library(data SOURCES tub.cpp PUBLIC tercel_base PRIVATE nlohmann_json::nlohmann_json)
+tercel_library(data SOURCES tub.cpp tub_writer.cpp PUBLIC tercel_base PRIVATE nlohmann_json::nlohmann_json)

@@ -11,7 +11,7 @@
 namespace tercel::report {
 
 /// A NaN is a value that does not exist.
-using Cell = std::variant<int64_t, double, std::string>;
+using Cell = std::variant<int64_t, double, std::string, bool>;
 
 struct Table {
   enum class Form : uint8_t {
@@ -27,6 +27,9 @@ struct Table {
 };
 
 struct Plot {
+  /// Its width over its height.
+  static constexpr double kAspect = 44.0 / 30;
+
   /// Points outside it are drawn on its edge.
   struct Range {
     double least = 0;

@@ -121,7 +121,7 @@ std::vector<double> ticks_of(const Plot::Range& range) {
 }
 
 std::string draw_plot(const Plot& plot) {
-  const auto x = [](double share) { return 60 + 440 * share; };
+  const auto x = [](double share) { return 60 + 300 * Plot::kAspect * share; };
   const auto y = [](double share) { return 330 - 300 * share; };
   const auto label = [](double left, double top, std::string_view attributes, const std::string& html) {
     return fmt::format("<text x={:.0f} y={:.0f} {}>{}</text>", left, top, attributes, html);

@@ -50,6 +50,7 @@ std::string csv_field(const Cell& cell) {
 }  // namespace
 
 std::string to_text(const Cell& cell) {
+  if (const auto* truth = std::get_if<bool>(&cell)) return *truth ? "yes" : "no";
   if (const auto* count = std::get_if<int64_t>(&cell)) return std::to_string(*count);
   if (const auto* number = std::get_if<double>(&cell)) {
     if (std::isnan(*number)) return "-";
