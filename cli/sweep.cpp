@@ -46,6 +46,8 @@ class Trials {
 
   [[nodiscard]] bool has_dataset() const { return !scoring_.path().empty(); }
   [[nodiscard]] std::string metric() const { return has_dataset() ? exact_score_.metric() : "error"; }
+  /// Any other metric is an error, and the better the lower it is.
+  [[nodiscard]] bool is_accuracy() const { return metric() == "map" || metric() == "accuracy"; }
   [[nodiscard]] double exact_value() const { return has_dataset() ? exact_score_.value() : 0; }
   [[nodiscard]] const Engine& exact() const { return exact_.engine; }
   [[nodiscard]] const std::vector<Tensor>& inputs() const { return samples_.front(); }
@@ -69,9 +71,18 @@ class Trials {
   [[nodiscard]] double value(const Engine& tested) const {
     const double output_error = error(tested);
     if (!has_dataset()) return output_error;
-    return std::isfinite(output_error) ? scoring_.score({tested, tested, exact_.path}).value() : 0;
+    const double nothing = is_accuracy() ? 0 : INFINITY;
+    try {
+      return std::isfinite(output_error) ? scoring_.score({tested, tested, exact_.path}).value() : nothing;
+    } catch (const PilotFault&) {
+      return nothing;
+    }
   }
-  [[nodiscard]] double loss(double value) const { return has_dataset() ? exact_value() - value : value; }
+  [[nodiscard]] double loss(double value) const {
+    return is_accuracy() ? exact_value() - value : value - exact_value();
+  }
+  /// The value that has this loss.
+  [[nodiscard]] double worst(double loss) const { return exact_value() + (is_accuracy() ? -loss : loss); }
 
  private:
   LoadedModel exact_;
@@ -183,7 +194,8 @@ class Sweep final : public Command {
               trials.metric(),
               {{"emulated"}, {"tolerance"}},
               {1.0 * from_, 1.0 * to_},
-              trials.has_dataset() ? Plot::Range() : Plot::Range{1e-7, 1, true}};
+              trials.has_dataset() ? Plot::Range{0, trials.is_accuracy() ? 1 : 3 * trials.worst(tolerance_)}
+                                   : Plot::Range{1e-7, 1, true}};
     std::optional<int> fewest;
     for (int bits = from_; bits <= to_; ++bits) {
       const std::string format = format_of(exponent_bits_, bits);
@@ -191,7 +203,7 @@ class Sweep final : public Command {
       log::info("{}: {} {:.4g}", format, trials.metric(), value);
       table.rows.push_back({format, int64_t{bits}, value, trials.loss(value)});
       plot.curves[0].points.emplace_back(bits, value);
-      plot.curves[1].points.emplace_back(bits, trials.has_dataset() ? trials.exact_value() - tolerance_ : tolerance_);
+      plot.curves[1].points.emplace_back(bits, trials.worst(tolerance_));
       fewest = trials.loss(value) <= tolerance_ ? std::optional(fewest.value_or(bits)) : std::nullopt;
     }
     document.tables.push_back(std::move(table));

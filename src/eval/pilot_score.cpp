@@ -4,7 +4,6 @@
 #include <cmath>
 #include <span>
 
-#include "base/fail.hpp"
 #include "data/tub.hpp"
 #include "tasks/steering_bins.hpp"
 
@@ -61,15 +60,14 @@ report::Plot plot_of(Answers answers) {
 
 }  // namespace
 
-report::Document score_pilot(Pilot& pilot, const std::filesystem::path& path, size_t limit,
+report::Document score_pilot(Pilot& pilot, const std::filesystem::path& folder, size_t limit,
                              const OnProgress& progress) {
-  data::Tub tub = data::read_tub(path);
+  data::Tub tub = data::read_tub(folder);
   thin_out(tub.records, limit);
   std::vector<Answer> answers;
   for (const data::TubRecord& record : tub.records) {
     const media::Image image = media::read_image(record.image);
-    answers.push_back(
-        {{record.steering, record.throttle}, within(record.image.string(), [&] { return pilot.infer(image.view()); })});
+    answers.push_back({{record.steering, record.throttle}, pilot.infer(image.view())});
     progress(std::ssize(tub.records));
   }
   const auto distance = [](Controls truth, Controls given) { return std::abs(given.steering - truth.steering); };
@@ -94,8 +92,8 @@ report::Document score_pilot(Pilot& pilot, const std::filesystem::path& path, si
           .plots = {plot_of(answers)}};
 }
 
-std::vector<media::Image> tub_examples(const std::filesystem::path& tub, size_t count) {
-  std::vector<data::TubRecord> records = data::read_tub(tub).records;
+std::vector<media::Image> tub_examples(const std::filesystem::path& folder, size_t count) {
+  std::vector<data::TubRecord> records = data::read_tub(folder).records;
   thin_out(records, count);
   std::vector<media::Image> images(records.size());
   std::ranges::transform(records, images.begin(), media::read_image, &data::TubRecord::image);
