@@ -57,6 +57,7 @@ std::unique_ptr<Command> convert_command();
 std::unique_ptr<Command> detect_command();
 std::unique_ptr<Command> drive_command();
 std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> flow_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> run_command();

@@ -16,6 +16,7 @@ namespace {
 constexpr std::array kCommands{
     detect_command,    //
     classify_command,  //
+    flow_command,      //
     track_command,     //
     run_command,       //
     bench_command,     //

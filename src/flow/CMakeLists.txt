@@ -1,0 +1,1 @@
+add_library(tercel_flow INTERFACE)
