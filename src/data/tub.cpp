@@ -150,7 +150,7 @@ Tub read_tub(const fs::path& folder) {
   count(tub.unlabelled, "unlabelled record");
   if (tub.records.empty()) {
     count(tub.deleted, "deleted record");
-    fail("{}: no record has an image, {} and {}{}{}", folder.string(), kSteering, kThrottle,
+    fail("{}: no record has an image and numbers for {} and {}{}{}", folder.string(), kSteering, kThrottle,
          faults.empty() ? "" : "; it has ", join(faults, ", "));
   }
   if (!faults.empty()) log::warning("{}: skipped {}", folder.string(), join(faults, ", "));

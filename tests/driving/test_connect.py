@@ -126,6 +126,13 @@ def test_a_stall_cuts_the_throttle_until_frames_return(connect, stall):
     assert simulator.report()["stalls"] == 1
 
 
+def test_a_slow_pilot_never_opens_the_throttle(connect, tmp_path):
+    net = tiny_models.Net(tiny_pilots.FRAME)
+    heavy = net.ReduceMean(net.Conv("images", np.ones((16, 3, 9, 9))), axes=[2, 3], keepdims=0)
+    model = net.save(tmp_path / "slow.onnx", {"controls": net.Add(net.columns(heavy, 0, 2), 0.5)})
+    assert connect("--stall", 0.01, "--device", "reference", model=model).show() == {"steering": 0, **STOP}
+
+
 def test_a_standing_car_may_see_the_same_picture(connect):
     simulator = connect()
     for _ in range(3):
