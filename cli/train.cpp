@@ -1,17 +1,175 @@
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+
 #include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "command.hpp"
+#include "data/tub.hpp"
+#include "engine/engine_state.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "formats/read_model.hpp"
+#include "model/settings.hpp"
+#include "model_options.hpp"
+#include "output.hpp"
+#include "report_files.hpp"
+#include "train/learner.hpp"
+#include "train/networks.hpp"
+#include "train/trainer.hpp"
+#include "train_recipe.hpp"
 
 namespace tercel::cli {
 namespace {
 
-class Unbuilt final : public Command {
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+class Train final : public Command {
  public:
-  Usage usage() override { return {"train", "Not built yet", "  tercel train --json", {}}; }
-  void run() override { fail("train is not built yet"); }
+  Usage usage() override {
+    Option report = report_.option();
+    report.names = "--report";
+    report.help = "Write the figures and the loss plot as .html, .json or .csv; may be repeated";
+    std::vector<Option> own{
+        {"DATASET", &data_, "IDX files, a folder with a folder for each class, or tubs", "", true},
+        {"-o,--output", &output_, "The .onnx file to write", "FILE"},
+        report,
+        {.names = "--variant", .target = &variant_, .help = "Which pilot; by default classic", .choices = kVariants},
+        {"--crop", &crop_, "The pixels that a new pilot ignores, as TOP[,BOTTOM[,LEFT,RIGHT]]", "LIST"},
+        {"--loss", &task_.loss, "For a pilot: l2, the default, or l1", "NAME"},
+        {"--validation", &validation_, "The share of the examples that is held out", "SHARE"},
+        {"--limit", &limit_, "Use only this many examples of each data set", "N"}};
+    std::ranges::copy(recipe_.options(), std::back_inserter(own));
+    own.insert(own.end(),
+               {{"--checkpoint", &checkpoint_, "By default the output's name, ending in .checkpoint.tercel", "FILE"},
+                {"--resume", &resume_, "Go on from the checkpoint even if the options have changed"},
+                {"--restart", &restart_, "Overwrite the checkpoint"},
+                {"--stop-after", &stop_after_, "Save a checkpoint and the model after this long", "SECONDS"},
+                {"--profile", &profile_, "Only time a step and its kernels"}});
+    std::vector<Option> options = model_.around(own);
+    options.front().names = "NETWORK";
+    options.front().help = "digits, pilot, or a model file to fine-tune";
+    constexpr std::array kNotForTraining{"--calibration",     "--family",        "--task",
+                                         "--keypoints",       "--anchors",       "--columns",
+                                         "--classes-per-box", "--max-detections"};
+    std::erase_if(options, [&](const Option& option) { return std::ranges::count(kNotForTraining, option.names) > 0; });
+    return {"train", "Train a built-in network, or fine-tune a model",
+            "  tercel train digits mnist -o digits.onnx\n"
+            "  tercel train pilot laps1 laps2 -o pilot.onnx --crop 40 --report loss.html\n"
+            "  tercel train resnet18.onnx signs -o signs.onnx --freeze",
+            options};
+  }
+
+  void run() override {
+    const auto start = std::chrono::steady_clock::now();
+    if (resume_ && restart_) throw UsageError("--resume and --restart exclude each other");
+    if (!profile_ && extension_of(output_) != ".onnx") throw UsageError("--output: name the .onnx file to write");
+    const BuildOptions device = model_.build_options();
+    std::vector<fs::path> outputs = report_.prepare();
+    const fs::path checkpoint =
+        checkpoint_.empty() ? fs::path(output_).replace_extension(".checkpoint.tercel") : fs::path(checkpoint_);
+    if (!profile_) {
+      outputs.insert(outputs.end(), {output_, checkpoint});
+      for (const fs::path& output : outputs) make_folder(output.parent_path());
+    }
+    protect_inputs(outputs, {model_.path()});
+
+    const std::unique_ptr<train::Task> task = make_task(device);
+    require(task->count(train::Split::Training) > 0, "no examples are left to train on");
+    const train::Recipe recipe =
+        recipe_.applied_to(train::usual_recipe(*task, device), task->count(train::Split::Training));
+    if (profile_) return print(train::profile_step(*task, recipe, device), json);
+
+    for (const int signal : {SIGINT, SIGTERM}) {
+      std::signal(signal, [](int own) { interrupted = 1, std::signal(own, SIG_DFL); });
+    }
+    using enum train::RunOptions::Earlier;
+    const train::Outcome outcome =
+        train::train(*task, recipe,
+                     {device, checkpoint,
+                      restart_  ? Overwrite
+                      : resume_ ? Resume
+                                : ResumeIfSame,
+                      [&] {
+                        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+                        return interrupted != 0 || (stop_after_ > 0 && taken.count() >= stop_after_);
+                      }});
+    require(outcome.finished || interrupted == 0, "interrupted; the same command goes on from {}", checkpoint.string());
+    write_onnx(output_, outcome.model);
+    report_.write(outcome.report);
+    if (outcome.finished) {
+      fs::remove(checkpoint);
+    } else {
+      log::info("stopped for now; the same command goes on from {}", checkpoint.string());
+    }
+    print({.figures = outcome.report.figures}, json);
+  }
+
+ private:
+  static inline const std::vector<std::string> kVariants{"classic", "linear", "categorical"};
+
+  [[nodiscard]] std::array<int64_t, 4> crop() const {
+    std::array<int64_t, 4> pixels{};
+    const std::vector<float> numbers = numbers_in("--crop", crop_);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      if (i >= pixels.size() || numbers[i] < 0 || numbers[i] > 160 || numbers[i] != std::floor(numbers[i]))
+        throw UsageError("--crop takes up to four numbers of pixels");
+      pixels[i] = static_cast<int64_t>(numbers[i]);
+    }
+    return pixels;
+  }
+
+  std::unique_ptr<train::Task> make_task(const BuildOptions& options) {
+    const std::string& network = model_.path();
+    task_.data = {data_.begin(), data_.end()};
+    task_.validation = number_option("--validation", validation_, 0, 0.9).value_or(-1);
+    task_.limit = limit_;
+    task_.seed = recipe_.seed();
+    if (network == "pilot") {
+      const auto variant = variant_.empty() ? 0 : std::ranges::find(kVariants, variant_) - kVariants.begin();
+      return train::driving_task(train::pilot_network(static_cast<train::PilotVariant>(variant), crop(), task_.seed),
+                                 task_);
+    }
+    if (!variant_.empty() || !crop_.empty()) throw UsageError("--variant and --crop are for the network pilot");
+    if (network == "digits") return train::digits_task(task_);
+    if (!fs::path(network).has_extension() && !fs::exists(network))
+      throw UsageError(fmt::format("NETWORK is digits, pilot or a model file, not `{}`", network));
+
+    task_.fine_tuning = true;
+    Model model = read_model(network, {options.weights, options.settings});
+    model = within(network, [&] {
+      return Engine::State(
+                 std::move(model),
+                 {.device = "reference", .precision = "fp32", .shapes = options.shapes, .settings = options.settings})
+          .model();
+    });
+    // What a checkpoint holds besides the model is not passed on.
+    std::erase_if(model.body.constants, [](const auto& entry) { return entry.first.starts_with("tercel.training"); });
+    model.metadata.erase("tercel.training");
+    return (data::is_tub(data_.front()) ? train::driving_task : train::classification_task)(std::move(model), task_);
+  }
+
+  ModelOptions model_;
+  RecipeOptions recipe_;
+  ReportFiles report_;
+  train::TaskOptions task_;
+  std::vector<std::string> data_;
+  std::string output_;
+  std::string variant_;
+  std::string crop_;
+  std::string validation_;
+  std::string checkpoint_;
+  int limit_ = 0;
+  double stop_after_ = 0;
+  bool resume_ = false;
+  bool restart_ = false;
+  bool profile_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> train_command() { return std::make_unique<Unbuilt>(); }
+std::unique_ptr<Command> train_command() { return std::make_unique<Train>(); }
 
 }  // namespace tercel::cli

@@ -3,3 +3,6 @@ tercel_library(
   SOURCES conv.cpp cost_volume.cpp custom.cpp detect_boxes.cpp elementwise.cpp expr.cpp image_to_tensor.cpp indexing.cpp matmul.cpp
           movement.cpp pool.cpp quantise.cpp reduce.cpp resize.cpp rounded_matmul.cpp sample.cpp support.cpp views.cpp window.cpp
   PUBLIC tercel_graph)
+
+# What training adds.
+target_sources(tercel_ops PRIVATE gradients.cpp training.cpp)

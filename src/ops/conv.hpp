@@ -33,7 +33,7 @@ struct ConvTranspose {
 };
 
 /// (input, weights, bias[, residual]): `after(activation(conv) + residual)`. Only lowering makes it, and only from a
-/// two-dimensional Float32 convolution with constant weights and bias. The residual has the output's shape.
+/// two-dimensional Float32 convolution. The residual has the output's shape.
 struct FusedConv {
   Conv conv;
   Unary activation;
@@ -46,6 +46,9 @@ struct FusedConv {
   /// For a residual or an output of UInt8.
   Grid residual_grid;
   Grid output_grid;
+
+  /// Whether the weights and the bias may change from run to run, as in training. Otherwise they are constants.
+  bool variable = false;
 
   [[nodiscard]] bool is_integer() const { return !input_zeros.empty(); }
 

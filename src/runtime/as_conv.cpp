@@ -53,11 +53,10 @@ Patch lower_matmul(Graph& graph, const Node& node) {
 
 /// With stride s, output s q + r - pad of a transposed convolution is the sum over j of x[q - j] w[s j + r]: for each
 /// phase r, an ordinary convolution with every s-th tap, reversed.
-Patch lower_transposed_conv(Graph& graph, const Node& node) {
+Patch lower_transposed_conv(Graph& graph, const Node& node, bool variable) {
   const auto* op = node.as<ConvTranspose>();
-  if (op == nullptr || op->window.size() != 2 || !node.inputs[1]->constant || !node.inputs[2]->constant ||
-      std::ranges::any_of(op->window,
-                          [](const WindowAxis& axis) { return axis.dilation != 1 || axis.pad_before < 0; })) {
+  if (op == nullptr || !has_phases(op->window) ||
+      !(variable || (node.inputs[1]->constant && node.inputs[2]->constant))) {
     return {};
   }
   const Expr x(graph, node.inputs[0]);
@@ -68,10 +67,10 @@ Patch lower_transposed_conv(Graph& graph, const Node& node) {
   for (size_t axis = 2; axis < 4; ++axis) {
     const WindowAxis& given = op->window[axis - 2];
     const int64_t taps = ceil_div(given.size, given.stride);
-    const int64_t first = std::min(given.pad_before / given.stride, taps - 1);
+    const int64_t overhang = (taps - 1) * given.dilation;
+    const int64_t first = std::min(given.pad_before / given.stride, overhang);
     const int64_t end = ceil_div(given.pad_before + shape[axis], given.stride);
-    window.push_back(
-        {.size = taps, .pad_before = taps - 1 - first, .pad_after = std::max<int64_t>(end - x.shape()[axis], 0)});
+    window.push_back({taps, 1, given.dilation, overhang - first, std::max<int64_t>(end - x.shape()[axis], 0)});
     skipped.push_back(given.pad_before - first * given.stride);
     weights = weights.pad(axis, 0, taps * given.stride - given.size);
   }
@@ -120,7 +119,18 @@ Patch absorb(Graph& graph, const Node& node) {
 }  // namespace
 
 Rule matmul_as_conv() { return {"matrix product as convolution", lower_matmul}; }
-Rule transposed_conv_as_conv() { return {"transposed convolution as convolution", lower_transposed_conv}; }
+
+bool has_phases(const Window& window) {
+  return window.size() == 2 && std::ranges::all_of(window, [](const WindowAxis& axis) {
+           return (axis.dilation == 1 || axis.stride == 1) && axis.pad_before >= 0;
+         });
+}
+
+Rule transposed_conv_as_conv(bool variable) {
+  return {"transposed convolution as convolution",
+          [variable](Graph& graph, const Node& node) { return lower_transposed_conv(graph, node, variable); }};
+}
+
 Rule absorb_space_to_depth() { return {"absorb space to depth", absorb}; }
 
 }  // namespace tercel::lowering

@@ -18,5 +18,8 @@ tercel_library(cpu
           layers/boxes.cpp layers/cast.cpp layers/conv.cpp layers/elementwise.cpp layers/flow.cpp layers/image.cpp layers/matmul.cpp
           layers/plain.cpp layers/quantise.cpp layers/reduce.cpp layers/resample.cpp layers/rounded.cpp
           strips/chain_layer.cpp strips/chains.cpp
+          training/conv.cpp training/conv_transpose.cpp training/elements.cpp training/lowering.cpp training/patches.cpp
+          training/stepper.cpp training/weight_gradient.cpp
   PUBLIC tercel_runtime
   PRIVATE tercel_cpu_compute)
+set_source_files_properties(training/elements.cpp PROPERTIES COMPILE_OPTIONS -O3)

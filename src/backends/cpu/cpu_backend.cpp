@@ -5,6 +5,8 @@
 #include "backends/cpu/layers/layer.hpp"
 #include "backends/cpu/peaks.hpp"
 #include "backends/cpu/strips/chains.hpp"
+#include "backends/cpu/training/layers.hpp"
+#include "backends/cpu/training/stepper.hpp"
 #include "ops/conv.hpp"
 #include "ops/movement.hpp"
 #include "runtime/lowering.hpp"
@@ -14,10 +16,34 @@ namespace tercel::cpu {
 namespace {
 
 const LayerKind& kind_for(const Operator& op, const Types& inputs) {
-  for (const LayerKind* kind :
-       {&kConvLayer, &kMatMulLayer, &kUnaryLayer, &kBinaryLayer, &kReduceLayer, &kSoftmaxLayer, &kNormaliseLayer,
-        &kPoolLayer, &kResizeLayer, &kWarpLayer, &kGridSampleLayer, &kCostVolumeLayer, &kImageLayer, &kBoxesLayer,
-        &kRoundedLayer, &kCastLayer, &kQuantiseLayer, &kDequantiseLayer}) {
+  static constexpr std::array kKinds{&kVariableConvLayer,
+                                     &kConvLayer,
+                                     &kConvTransposeLayer,
+                                     &kGatedConvTransposeLayer,
+                                     &kWeightGradientLayer,
+                                     &kMatMulLayer,
+                                     &kDenseLayer,
+                                     &kUnaryLayer,
+                                     &kBinaryLayer,
+                                     &kGateLayer,
+                                     &kReduceLayer,
+                                     &kSoftmaxLayer,
+                                     &kNormaliseLayer,
+                                     &kPoolLayer,
+                                     &kMaxPoolGradientLayer,
+                                     &kResizeLayer,
+                                     &kWarpLayer,
+                                     &kGridSampleLayer,
+                                     &kCostVolumeLayer,
+                                     &kImageLayer,
+                                     &kBoxesLayer,
+                                     &kRoundedLayer,
+                                     &kCastLayer,
+                                     &kQuantiseLayer,
+                                     &kDequantiseLayer,
+                                     &kDropoutLayer,
+                                     &kUpdateLayer};
+  for (const LayerKind* kind : kKinds) {
     if (kind->takes(op, inputs)) return *kind;
   }
   return kPlainLayer;
@@ -68,6 +94,7 @@ Schedule lower(Graph graph) {
   lowering::fuse_convolutions(graph);
   rewrite(graph, std::array{lowering::fuse_quantisation()});
   rewrite(graph, std::array{merge_unjoined_siblings()});
+  lower_variable_weights(graph);
   return make_schedule(graph, CpuLayoutRules());
 }
 
@@ -92,7 +119,7 @@ class CpuLane final : public Lane {
 
 class CpuPlan final : public Plan {
  public:
-  CpuPlan(Graph graph, const Machine& machine, const BackendOptions& options) : schedule_(lower(std::move(graph))) {
+  CpuPlan(Schedule schedule, const Machine& machine, const BackendOptions& options) : schedule_(std::move(schedule)) {
     ThreadPool pool(machine.threads);
     const Workshop workshop{machine, weights_, pool};
     std::vector<std::optional<RowPlan>> rows;
@@ -159,7 +186,7 @@ class CpuExecutor final : public Executor {
   }
 
  private:
-  /// No step writes to an input or a constant.
+  /// No step writes to a constant, nor to an input but the state of a Stepper.
   static std::byte* read_only(const Tensor& tensor) { return const_cast<std::byte*>(tensor.data()); }
 
   std::byte* address_of(const Buffer& buffer) {
@@ -195,14 +222,20 @@ std::unique_ptr<Executor> CpuPlan::instantiate(Lane& lane) const {
   return std::make_unique<CpuExecutor>(*this, static_cast<CpuLane&>(lane).pool);
 }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public Backend, public Stepping {
  public:
   explicit CpuBackend(const BackendOptions& options) : options_(options), machine_(Machine::detect(options.threads)) {}
 
   [[nodiscard]] std::string_view name() const override { return "cpu"; }
   [[nodiscard]] bool accepts(const Node& /*node*/) const override { return true; }
   [[nodiscard]] std::unique_ptr<Plan> compile(Graph graph) const override {
-    return std::make_unique<CpuPlan>(std::move(graph), machine_, options_);
+    return std::make_unique<CpuPlan>(lower(std::move(graph)), machine_, options_);
+  }
+  [[nodiscard]] std::unique_ptr<Stepper> make_stepper(Graph graph) const override {
+    Schedule schedule = lower(std::move(graph));
+    const size_t carried = schedule.outputs.size();
+    carry_state(schedule);
+    return cpu::make_stepper(std::make_unique<CpuPlan>(std::move(schedule), machine_, options_), make_lane(), carried);
   }
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CpuLane>(machine_.threads); }
   [[nodiscard]] std::optional<Peaks> measure_peaks(size_t footprint) const override {

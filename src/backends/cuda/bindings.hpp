@@ -88,6 +88,7 @@ std::span<const Binding> conv_bindings();
 std::span<const Binding> custom_bindings();
 std::span<const Binding> image_bindings();
 std::span<const Binding> rounded_bindings();
+std::span<const Binding> training_bindings();
 
 Recipe bind_copy(Step& step, const Binder& binder);
 

@@ -4,13 +4,14 @@
 #include "backends/cuda/executor.hpp"
 #include "backends/cuda/lowering.hpp"
 #include "backends/cuda/plan.hpp"
+#include "backends/cuda/training/stepper.hpp"
 #include "base/log.hpp"
 
 namespace tercel {
 namespace cuda {
 namespace {
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public Stepping {
  public:
   explicit CudaBackend(const BackendOptions& options) : target_{Device::open(), options} {
     log::debug("cuda: {} with {} multiprocessors", target_.device.name, target_.device.capabilities.multiprocessors);
@@ -22,6 +23,10 @@ class CudaBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<Plan> compile(Graph graph) const override {
     Schedule schedule = lower(std::move(graph), target_);
     return std::make_unique<CudaPlan>(std::move(schedule), target_);
+  }
+
+  [[nodiscard]] std::unique_ptr<Stepper> make_stepper(Graph graph) const override {
+    return cuda::make_stepper(lower(std::move(graph), target_), target_);
   }
 
   [[nodiscard]] std::unique_ptr<Lane> make_lane() const override { return std::make_unique<CudaLane>(); }

@@ -7,10 +7,13 @@
 #include "ops/cost_volume.hpp"
 #include "ops/custom.hpp"
 #include "ops/detect_boxes.hpp"
+#include "ops/gradients.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
 #include "ops/sample.hpp"
+#include "ops/training.hpp"
+#include "passes/rules.hpp"
 #include "runtime/lowering.hpp"
 
 namespace tercel::cuda {
@@ -67,6 +70,7 @@ class Layouts final : public LayoutRules {
       if (multiplies(*node) && precedes_products[output]) half_[output] = true;
       for (size_t i = 0; i < node->inputs.size(); ++i) {
         const size_t input = node->inputs[i]->id;
+        if (needs_float(*node, i)) continue;
         if (multiplies(*node) || precedes_products[output]) precedes_products[input] = true;
         if (multiplies(*node) || (half_[output] && passes_on(*node, i))) half_[input] = true;
       }
@@ -78,12 +82,13 @@ class Layouts final : public LayoutRules {
   }
 
   [[nodiscard]] DataType storage(const Value& value) const override {
-    const bool is_free = value.made_by<DetectBoxes>() == nullptr && value.made_by<Custom>() == nullptr;
+    const bool is_free = value.made_by<DetectBoxes>() == nullptr && value.made_by<Custom>() == nullptr &&
+                         value.made_by<CrossEntropy>() == nullptr;
     return half_[value.id] && value.type == DataType::Float32 && is_free ? DataType::Float16 : value.type;
   }
 
   [[nodiscard]] std::optional<DataType> operand_type(const Node& node, size_t index) const override {
-    if (node.as<Custom>() != nullptr) return node.inputs[index]->type;
+    if (node.as<Custom>() != nullptr || needs_float(node, index)) return node.inputs[index]->type;
     const bool needs_half = node.as<FusedConv>() != nullptr ? index == 0 && !is_stem(node, target_) : multiplies(node);
     return needs_half && target_.half() && node.inputs[index]->type == DataType::Float32
                ? std::optional(DataType::Float16)
@@ -103,21 +108,33 @@ class Layouts final : public LayoutRules {
 
  private:
   static bool multiplies(const Node& node) {
-    return node.as<FusedConv>() != nullptr || node.as<CostVolume>() != nullptr;
+    return node.as<FusedConv>() != nullptr || node.as<CostVolume>() != nullptr ||
+           node.as<ConvWeightGradient>() != nullptr;
+  }
+
+  /// Weights, biases, and what training computes from a loss or keeps.
+  static bool needs_float(const Node& node, size_t operand) {
+    return node.as<Update>() != nullptr || node.as<CrossEntropy>() != nullptr ||
+           (node.as<FusedConv>() != nullptr && (operand == 1 || operand == 2)) ||
+           (node.as<Dense>() != nullptr && operand == 2) || (node.as<Dropout>() != nullptr && operand == 1);
   }
 
   /// Whether the node's result is made of this operand's values, so that the operand gains nothing from more bits.
   static bool passes_on(const Node& node, size_t operand) {
     return is_data_movement(node) || (operand == 0 && (node.as<Pool>() != nullptr || node.as<Resize>() != nullptr ||
-                                                       node.as<Warp>() != nullptr || node.as<GridSample>() != nullptr));
+                                                       node.as<Warp>() != nullptr || node.as<GridSample>() != nullptr ||
+                                                       node.as<Gate>() != nullptr || node.as<Dropout>() != nullptr));
   }
 
   const Target& target_;
   std::vector<bool> half_;
 };
 
-bool has_constant_weights(const Node& node) {
-  return node.output()->type == DataType::Float32 && node.inputs[1]->constant && node.inputs[2]->constant;
+void lower_variable_weights(Graph& graph, const Target& target) {
+  rewrite(graph, std::array{lowering::transposed_conv_as_conv(true), Rule{"views", passes::merge_views},
+                            lowering::pad_as_concat(), lowering::split_reduction()});
+  lowering::fuse_variable_convs(graph);
+  if (target.device.capabilities.mma) rewrite(graph, std::array{lowering::fuse_dense()});
 }
 
 }  // namespace
@@ -138,10 +155,9 @@ bool can_lower(const Node& node) {
     return false;
   }
   if (pad != nullptr) return pads_only_pixels(*pad);
-  if (const auto* conv = node.as<Conv>()) return is_slidable(conv->window) && has_constant_weights(node);
+  if (const auto* conv = node.as<Conv>()) return is_slidable(conv->window) && node.output()->type == DataType::Float32;
   if (const auto* conv = node.as<ConvTranspose>()) {
-    const auto has_phases = [](const WindowAxis& axis) { return axis.dilation == 1 && axis.pad_before >= 0; };
-    return is_slidable(conv->window) && has_constant_weights(node) && std::ranges::all_of(conv->window, has_phases);
+    return is_slidable(conv->window) && node.output()->type == DataType::Float32 && lowering::has_phases(conv->window);
   }
   const Binding* binding = find_binding(*node.op);
   return binding != nullptr && binding->accepts(node);
@@ -152,6 +168,7 @@ Schedule lower(Graph graph, const Target& target) {
   rewrite(graph, std::array{Rule{"pad as resize", pad_as_resize}, Rule{"release activation", release_activation}});
   rewrite(graph, std::array{lowering::fuse_quantisation()});
   rewrite(graph, std::array{lowering::merge_sibling_convs()});
+  lower_variable_weights(graph, target);
   return make_schedule(graph, Layouts(graph, target));
 }
 

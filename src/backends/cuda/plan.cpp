@@ -9,6 +9,7 @@
 #include "base/fail.hpp"
 #include "base/limits.hpp"
 #include "base/log.hpp"
+#include "ops/conv.hpp"
 #include "ops/custom.hpp"
 #include "runtime/memory_planner.hpp"
 
@@ -26,6 +27,12 @@ void drop_implied_edges(std::vector<LaunchGraph::Node>& nodes) {
     std::erase_if(after, [&](size_t before) { return i - before < kReach && ancestors[i][i - before]; });
     for (const size_t before : after) ancestors[i] |= std::bitset<kReach>(1) << (i - before);
   }
+}
+
+bool writes_weights_of(const Step& writer, const Step& conv) {
+  return std::ranges::any_of(writer.writes, [&](const View& view) {
+    return view.buffer == conv.reads[1].buffer || view.buffer == conv.reads[2].buffer;
+  });
 }
 
 void check_addressable(const Schedule& schedule, const Step& step) {
@@ -123,14 +130,21 @@ LaunchGraph CudaPlan::graph(const Workspace& workspace, std::optional<Stage> sta
   std::vector<std::optional<size_t>> last_nodes(schedule_.steps.size());
   for (size_t i = 0; i < schedule_.steps.size(); ++i) {
     if (stage && schedule_.steps[i].stage != *stage) continue;
+    const Step& step = schedule_.steps[i];
+    // Weights that change are packed as soon as they are known, beside the layers before.
+    const bool packs = step.as<FusedConv>() != nullptr && step.as<FusedConv>()->variable;
     std::vector<size_t> after;
-    for (const size_t predecessor : schedule_.steps[i].predecessors) {
-      if (last_nodes[predecessor]) after.push_back(*last_nodes[predecessor]);
+    std::vector<size_t> after_packing;
+    for (const size_t predecessor : step.predecessors) {
+      if (!last_nodes[predecessor]) continue;
+      (packs && !writes_weights_of(schedule_.steps[predecessor], step) ? after_packing : after)
+          .push_back(*last_nodes[predecessor]);
     }
     for (Launch& launch : launches(i, workspace)) {
       nodes.push_back({std::move(launch), after});
       after = {nodes.size() - 1};
     }
+    std::ranges::copy(after_packing, std::back_inserter(nodes.back().after));
     last_nodes[i] = nodes.size() - 1;
   }
   drop_implied_edges(nodes);

@@ -7,6 +7,7 @@ tercel_library(cpu_kernels SOURCES plain_function.cpp)
 target_include_directories(tercel_cpu_kernels SYSTEM PUBLIC ${highway_headers})
 
 set_source_files_properties(rounded.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(training.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")
 
 # add_instruction_set(NAME HIGHWAY_TARGET [FLAGS flag...] [SOURCES extra.cpp...])
 function(add_instruction_set name highway_target)
@@ -14,7 +15,7 @@ function(add_instruction_set name highway_target)
   set(target tercel_cpu_${name})
   add_library(${target} OBJECT arithmetic.cpp depthwise.cpp epilogue.cpp kernels.cpp movement.cpp product_bytes.cpp
               product_float.cpp
-              rounded.cpp sampling.cpp winograd.cpp ${ARG_SOURCES})
+              rounded.cpp sampling.cpp training.cpp winograd.cpp ${ARG_SOURCES})
   target_link_libraries(${target} PRIVATE tercel_options)
   target_include_directories(${target} SYSTEM PRIVATE ${highway_headers})
   target_compile_definitions(${target} PRIVATE TERCEL_ISA=${name} TERCEL_HWY_TARGET=${highway_target}

@@ -26,6 +26,7 @@ BlendPixels blend_pixels;
 Correlate correlate;
 SampleRows sample_rows;
 MultiplyRounded multiply_rounded;
+TrainingKernels training_kernels();
 
 Kernels make_kernels(bool dot_products) {
   return {
@@ -60,6 +61,7 @@ Kernels make_kernels(bool dot_products) {
       .correlate = correlate,
       .sample_rows = sample_rows,
       .multiply_rounded = multiply_rounded,
+      .training = training_kernels(),
   };
 }
 

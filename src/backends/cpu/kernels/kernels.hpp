@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/product.hpp"
 #include "backends/cpu/kernels/rounded.hpp"
 #include "backends/cpu/kernels/sampling.hpp"
+#include "backends/cpu/kernels/training.hpp"
 #include "backends/cpu/kernels/winograd.hpp"
 
 namespace tercel::cpu {
@@ -45,6 +46,7 @@ struct Kernels {
   Correlate* correlate;
   SampleRows* sample_rows;
   MultiplyRounded* multiply_rounded;
+  TrainingKernels training;
 };
 
 // Call one only on a processor that has the instruction set and, with `dot_products`, VNNI or SDOT.

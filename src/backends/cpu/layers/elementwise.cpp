@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/layers/layer.hpp"
+#include "ops/gradients.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -142,7 +143,7 @@ class ElementwiseLayer : public Layer {
     tiling_.for_each_tile(starts, call.workers, [&](const Tile& given, int64_t rows, int64_t columns, float* scratch) {
       Tile tile = given;
       for (size_t i = 0; i < kOperands; ++i) {
-        const bool broadcast = kSources > 1 && i > 0 && tile[i].column_stride == 0;
+        const bool broadcast = takes_broadcasts() && i > 0 && tile[i].column_stride == 0;
         if (tile[i].column_stride == 1 || broadcast) continue;
         tile[i] = {scratch + i * kTileElements, columns};
         if (i > 0) kernels_.copy_matrix(readable(given[i]), tile[i], rows, columns);
@@ -162,6 +163,7 @@ class ElementwiseLayer : public Layer {
     for (size_t i = 0; i < kSources; ++i) places_[i + 1] = Place(site.step.reads[i]);
   }
 
+  [[nodiscard]] virtual bool takes_broadcasts() const { return false; }
   virtual void apply(const Kernels& kernels, const Tile& tile, int64_t rows, int64_t columns) const = 0;
 
  private:
@@ -198,6 +200,7 @@ class BinaryLayer final : public ElementwiseLayer<2> {
   BinaryLayer(const Binary& op, const Site& site) : ElementwiseLayer(site), kind_(op.kind) {}
 
  private:
+  [[nodiscard]] bool takes_broadcasts() const override { return true; }
   void apply(const Kernels& kernels, const Tile& tile, int64_t rows, int64_t columns) const override {
     if (has_vector_form(kind_))
       return kernels.combine(kind_, readable(tile[1]), readable(tile[2]), tile[0], rows, columns);
@@ -214,10 +217,23 @@ class BinaryLayer final : public ElementwiseLayer<2> {
   BinaryKind kind_;
 };
 
+class GateLayer final : public ElementwiseLayer<2> {
+ public:
+  GateLayer(const Gate& op, const Site& site) : ElementwiseLayer(site), slopes_(op.slopes) {}
+
+ private:
+  void apply(const Kernels& kernels, const Tile& tile, int64_t rows, int64_t columns) const override {
+    kernels.training.gate(slopes_, readable(tile[1]), readable(tile[2]), tile[0], rows, columns);
+  }
+
+  Slopes slopes_;
+};
+
 }  // namespace
 
 const LayerKind kUnaryLayer = layer_kind<Unary, UnaryLayer>();
 const LayerKind kBinaryLayer = layer_kind<Binary, BinaryLayer>();
+const LayerKind kGateLayer = layer_kind<Gate, GateLayer>();
 
 // Every value is stored in its own type here, so no copy converts.
 std::unique_ptr<Layer> make_copy(const Site& site) {

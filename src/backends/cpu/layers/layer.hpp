@@ -116,9 +116,9 @@ constexpr LayerKind layer_kind() {
   return kind;
 }
 
-extern const LayerKind kConvLayer, kMatMulLayer, kUnaryLayer, kBinaryLayer, kReduceLayer, kSoftmaxLayer,
-    kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer, kImageLayer, kBoxesLayer,
-    kRoundedLayer, kCastLayer, kQuantiseLayer, kDequantiseLayer;
+extern const LayerKind kConvLayer, kMatMulLayer, kDenseLayer, kUnaryLayer, kBinaryLayer, kGateLayer, kReduceLayer,
+    kSoftmaxLayer, kNormaliseLayer, kPoolLayer, kResizeLayer, kWarpLayer, kGridSampleLayer, kCostVolumeLayer,
+    kImageLayer, kBoxesLayer, kRoundedLayer, kCastLayer, kQuantiseLayer, kDequantiseLayer;
 /// Takes any node, and runs its operator's plain evaluation.
 extern const LayerKind kPlainLayer;
 

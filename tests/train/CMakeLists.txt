@@ -1,0 +1,1 @@
+tercel_test(train SOURCES gradient_test.cpp stepper_test.cpp LIBRARIES tercel_test_support tercel_train)
