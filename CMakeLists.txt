@@ -1,8 +1,11 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 
 # -O3 doubles the build time of code that is not hot; the kernels ask for it themselves.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build")
 project(tercel VERSION 0.1.0 LANGUAGES C CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Tercel needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}; set CXX")
+endif()
 
 option(TERCEL_CUDA "Build the CUDA back end where a toolkit is found" ON)
 option(TERCEL_KERAS "Build the Keras importer, which needs HDF5 and libzip" ON)

@@ -48,13 +48,13 @@ lint: test-build
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	@clang-format-19 --dry-run --Werror $(CXX_FILES)
-	@run-clang-tidy-19 -quiet -j $(JOBS) -p build $(patsubst %,'/%$$',$(filter %.cpp,$(CXX_FILES)))
+	@clang-format-22 --dry-run --Werror $(CXX_FILES)
+	@run-clang-tidy-22 -quiet -j $(JOBS) -p build $(patsubst %,'/%$$',$(filter %.cpp,$(CXX_FILES)))
 
 format: python
 	$(INSTALL) packages/lint.txt
 	$(PYTHON) -m ruff format
-	@clang-format-19 -i $(CXX_FILES)
+	@clang-format-22 -i $(CXX_FILES)
 
 asan: python
 	$(call build,asan)

@@ -1,6 +1,6 @@
 #pragma once
 
-// Marks mathematics that the reference, the CPU kernels and the CUDA kernels share. Such headers stay within C++17.
+// Marks mathematics that the reference, the CPU kernels and the CUDA kernels share. Such headers stay within C++20.
 #ifdef __CUDACC__
 #define TERCEL_HOST_DEVICE __host__ __device__
 #else

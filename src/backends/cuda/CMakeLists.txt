@@ -7,6 +7,11 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
+# nvcc refuses a GCC that is newer than itself, so the host side of the kernels takes an older one.
+find_program(older_gcc NAMES g++-15 g++-14 g++-13 g++-12 g++-11)
+if(older_gcc AND NOT CMAKE_CUDA_HOST_COMPILER)
+  set(CMAKE_CUDA_HOST_COMPILER ${older_gcc})
+endif()
 enable_language(CUDA)
 
 # The driver compiles the PTX ("virtual") for cards that have no machine code here.
@@ -30,5 +35,5 @@ tercel_library(cuda
 target_sources(tercel_cuda PRIVATE
   training/bindings.cpp training/dense.cu training/elements.cu training/stepper.cpp training/weight_gradient.cu)
 set_target_properties(tercel_cuda PROPERTIES
-  CUDA_STANDARD 17 CUDA_ARCHITECTURES "${TERCEL_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY None)
+  CUDA_STANDARD 20 CUDA_ARCHITECTURES "${TERCEL_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY None)
 target_compile_options(tercel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xfatbin=-compress-all>")
