@@ -68,7 +68,7 @@ TERCEL_INLINE void multiply(float (&left)[4], float (&right)[4], const uint32_t 
     // grow with the length of the sum, so the running total is kept outside them.
     const SplitFloats x(a);
     const SplitFloats w(b);
-    const auto add = [&](float(&sums)[4], int first) {
+    const auto add = [&](float (&sums)[4], int first) {
       float product[4] = {};
       mma_tf32(product, x.low, w.high[first], w.high[first + 1]);
       mma_tf32(product, x.high, w.low[first], w.low[first + 1]);
@@ -83,7 +83,7 @@ TERCEL_INLINE void multiply(float (&left)[4], float (&right)[4], const uint32_t 
 
 template <typename Element>
 TERCEL_INLINE void multiply(int32_t (&left)[4], int32_t (&right)[4], const uint32_t (&a)[4], const uint32_t (&b)[4]) {
-  const auto add = [&](int32_t(&sums)[4], int first) {
+  const auto add = [&](int32_t (&sums)[4], int first) {
     asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[first]), "r"(b[first + 1]));

@@ -160,7 +160,7 @@ TERCEL_INLINE void add_parts(const Share& share, Fragment& fragment) {
 #pragma unroll 1
   for (int part = 1; part < gridDim.x; ++part) {
 #pragma unroll
-    for (float(&sums)[4] : fragment.sums) {
+    for (float (&sums)[4] : fragment.sums) {
       const float4 added = *parts;
       sums[0] += added.x, sums[1] += added.y, sums[2] += added.z, sums[3] += added.w;
       parts += 32;
