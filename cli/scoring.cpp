@@ -2,7 +2,10 @@
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
+#include "data/tub.hpp"
+#include "driving.hpp"
 #include "eval/evaluate.hpp"
+#include "eval/pilot_score.hpp"
 #include "output.hpp"
 
 namespace tercel::cli {
@@ -10,7 +13,7 @@ namespace tercel::cli {
 std::vector<Option> Scoring::before(std::vector<Option> own, bool dataset_required) {
   own.insert(
       own.begin(),
-      {{"DATASET", &path_, "COCO JSON; YOLO labels (a folder, list or .data); IDX; or class folders", "",
+      {{"DATASET", &path_, "COCO JSON; YOLO labels (a folder, list or .data); IDX; class folders; or a tub", "",
         dataset_required},
        {"--images", &images_, "The folder of a COCO file's images, if it is not beside the file", "DIR"},
        {"--limit", &limit_, "Use only this many images, spread evenly over the data set", "N"},
@@ -22,6 +25,7 @@ std::vector<Option> Scoring::before(std::vector<Option> own, bool dataset_requir
 
 void Scoring::prepare(ModelOptions& model, std::vector<std::filesystem::path> outputs) {
   model.prefer("classes-per-box", "all");
+  if (data::is_tub(path_)) model.prefer("task", "pilot");
   outputs_ = std::move(outputs);
   protect_inputs(outputs_, {model.path(), path_});
 }
@@ -37,6 +41,10 @@ Score Scoring::score(const LoadedModel& model) {
     if (!progress) progress.emplace("images", total);
     progress->advance();
   };
+  if (data::is_tub(path_)) {
+    Pilot pilot(model.engine, pilot_recipe(model));
+    return {eval::score_pilot(pilot, path_, limit_, advance)};
+  }
   if (model.is_classifier()) {
     const tasks::ClassifierRecipe recipe = model.classifier_recipe();
     Classifier classifier(model.engine, recipe);
@@ -58,6 +66,7 @@ Score Scoring::score(const LoadedModel& model) {
 }
 
 std::vector<media::Image> Scoring::examples(size_t count) const {
+  if (data::is_tub(path_)) return eval::tub_examples(path_, count);
   return dataset_ ? eval::examples_of(dataset_->samples, count) : eval::class_examples(path_, count);
 }
 

@@ -5,3 +5,4 @@
 #include "tercel/detector.hpp"
 #include "tercel/engine.hpp"
 #include "tercel/error.hpp"
+#include "tercel/pilot.hpp"

@@ -5,6 +5,7 @@
 #include "model/settings.hpp"
 #include "tasks/classifier_recipe.hpp"
 #include "tasks/detector_recipe.hpp"
+#include "tasks/pilot_recipe.hpp"
 
 namespace tercel::tasks {
 namespace {
@@ -16,6 +17,7 @@ Model::Body preprocessing_of(const Model& model) {
     return wrap(input, {.inputs = model.body.inputs}, inputs);
   };
   try {
+    if (is_pilot(model)) return with(pilot_recipe(model).input, {});
     if (is_classifier(model)) return with(classifier_recipe(model).input, {});
     const DetectorRecipe recipe = detector_recipe(model);
     return with(recipe.input, recipe.ending);
