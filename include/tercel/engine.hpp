@@ -12,8 +12,9 @@
 namespace tercel {
 
 struct BuildOptions {
-  std::string device = "cpu";  ///< "cpu", "cuda" or "reference".
+  std::string device = "cpu";  ///< "cpu", "cuda", "fpga", "fpga-sim", "fpga-model" or "reference".
   /// "fp32", "half", "int8" or an emulated float such as "e5m2". By default an engine file's own, or else fp32.
+  /// The FPGA has only int8.
   std::string precision;
   int threads = 0;    ///< CPU threads of each context; 0 for all that the process may use.
   bool tune = false;  ///< Choose kernels by timing them, not by the cost model.

@@ -31,6 +31,21 @@ class Lane {
 struct Timing {
   std::array<double, kStageCount> stage_ms{};  ///< Indexed by Stage.
   std::vector<double> step_ms;                 ///< For each step of the schedule, where asked for.
+  int64_t cycles = 0;                          ///< Those that a coprocessor counted.
+  std::vector<int64_t> step_cycles;            ///< As step_ms, as far as a coprocessor's last step.
+};
+
+/// A core beside the processor that runs only some integer layers, in memory that both reach.
+struct Coprocessor {
+  int64_t multipliers = 0;
+  double clock_mhz = 0;
+  bool simulated = false;  ///< Then a run is slow, and always takes the same cycles.
+};
+
+/// What a device asks of the quantiser.
+struct Int8Rules {
+  double least_share = 0.85;    ///< Of the multiplications, in eight bits. Fragile layers may stay wider within that.
+  bool byte_residuals = false;  ///< Whether what is added to a convolution's result must have eight bits too.
 };
 
 /// A device's measured limits.
@@ -52,6 +67,10 @@ class Executor {
     return run(inputs, frame);
   }
   virtual void wait() {}
+  /// Where an input has to be for the device, if it has a place of its own. One that is given there is not copied.
+  [[nodiscard]] virtual std::byte* input_place(size_t /*index*/) { return nullptr; }
+  /// Asks, before the first run, that an output be written at `place`. An executor need not comply.
+  virtual void place_output(size_t /*index*/, std::byte* /*place*/) {}
   /// As run(), adding this run's times to the stages and, with `each_step`, appending its steps'.
   virtual std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
                                        Timing& timing) = 0;
@@ -74,6 +93,10 @@ class Backend {
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual std::optional<Coprocessor> coprocessor() const { return {}; }
+  [[nodiscard]] virtual Int8Rules int8_rules() const { return {}; }
+  /// A coprocessor can judge only lowered nodes, so it rewrites the whole graph before that is partitioned.
+  virtual void prepare(Graph& /*graph*/) const {}
   /// What is declined here runs on the CPU. Never asked about data movement, nor about nodes without elements.
   [[nodiscard]] virtual bool accepts(const Node& node) const = 0;
   /// Lowers a graph of accepted nodes: rewrite(), make_schedule(), a kernel for each step, plan_memory().

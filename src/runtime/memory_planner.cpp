@@ -109,6 +109,11 @@ std::vector<Tenant> list_tenants(Schedule& schedule, const MemoryRules& rules) {
     }
     tenants.push_back({&step.scratch_offset, step.scratch_bytes, s, last[s]});
   }
+  for (size_t i = 0; i < schedule.buffers.size() && rules.holds_all; ++i) {
+    Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind == Buffer::Kind::Arena || buffer.kind == Buffer::Kind::Weight) continue;
+    tenants[i] = {&buffer.offset, buffer.bytes, 0, schedule.steps.size()};
+  }
   std::erase_if(tenants, [](const Tenant& tenant) { return tenant.bytes == 0; });
   for (Tenant& tenant : tenants) tenant.bytes = round_up(tenant.bytes, rules.alignment);
   return tenants;
@@ -122,7 +127,7 @@ void plan_memory(Schedule& schedule, const MemoryRules& rules) {
   Space space;
   std::multimap<size_t, const Tenant*> by_last_step;
   for (const Tenant& tenant : tenants) {
-    while (!by_last_step.empty() && by_last_step.begin()->first < tenant.first) {
+    while (rules.reuses && !by_last_step.empty() && by_last_step.begin()->first < tenant.first) {
       const Tenant* leaving = by_last_step.extract(by_last_step.begin()).mapped();
       space.give_back(*leaving->offset, leaving->bytes);
     }

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
+
+#include "ops/movement.hpp"
+#include "ops/views.hpp"
 
 namespace tercel {
 namespace {
@@ -15,19 +19,83 @@ size_t backend_for(const Node& node, const Backends& backends) {
   return backend;
 }
 
+/// For each node, whether it is the first back end's, or moves data for one that is.
+std::vector<bool> serving_first(const Graph& graph, const std::vector<size_t>& backend_of) {
+  std::vector<bool> serves(graph.node_count());
+  for (const Node* node : std::views::reverse(graph.nodes())) {
+    serves[node->id] =
+        is_data_movement(*node)
+            ? std::ranges::any_of(node->output()->users, [&](const Node* user) -> bool { return serves[user->id]; })
+            : backend_of[node->id] == 0;
+  }
+  return serves;
+}
+
+/// A coprocessor would copy what the processor can read through a view. So it keeps only the data movement that it
+/// needs, and its results' Concats with what may turn their layout.
+bool leaves_coprocessor(const Node& movement, bool serves) {
+  const auto is_computed = [](const Value* input) { return input->producer != nullptr; };
+  if (std::ranges::none_of(movement.inputs, is_computed)) return true;
+  if (serves || movement.as<Concat>() != nullptr) return false;
+  return movement.as<Slice>() != nullptr || !is_data_movement(*movement.inputs[0]->producer);
+}
+
 /// The back ends take turns, so turn t belongs to back end t modulo their number. A node runs in its back end's first
 /// turn at which its operands are ready.
-std::vector<size_t> assign_turns(const Graph& graph, const Backends& backends) {
+std::vector<size_t> assign_turns(const Graph& graph, const Backends& backends, bool has_coprocessor) {
+  std::vector<size_t> backend_of(graph.node_count());
+  for (const Node* node : graph.nodes()) {
+    if (!is_data_movement(*node)) backend_of[node->id] = backend_for(*node, backends);
+  }
+  const std::vector<bool> serves = serving_first(graph, backend_of);
   std::vector<size_t> turns(graph.node_count());
   for (const Node* node : graph.nodes()) {
     size_t& turn = turns[node->id];
     for (const Value* input : node->inputs) {
       if (input->producer != nullptr) turn = std::max(turn, turns[input->producer->id]);
     }
-    if (!is_data_movement(*node))
-      turn += (backend_for(*node, backends) + backends.size() - turn % backends.size()) % backends.size();
+    if (!is_data_movement(*node)) {
+      turn += (backend_of[node->id] + backends.size() - turn % backends.size()) % backends.size();
+    } else if (has_coprocessor && turn % backends.size() == 0 && leaves_coprocessor(*node, serves[node->id])) {
+      ++turn;
+    }
   }
   return turns;
+}
+
+/// Whether an image passes between parts as NHWC, which is how both sides keep it.
+bool crosses_channels_last(const Value* value) {
+  return value->rank() == 4 && value->producer != nullptr && !value->is_output;
+}
+
+/// `part` with those of its inputs and outputs in NHWC. `inputs` and `outputs` are what they are in the whole graph.
+Graph with_channels_last(const Graph& part, const Values& inputs, const Values& outputs) {
+  const Transpose turn{{0, 2, 3, 1}};
+  Graph turned;
+  std::unordered_map<const Value*, const Value*> copies;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value* input = part.inputs()[i];
+    copies[input] = crosses_channels_last(inputs[i])
+                        ? turned.add(turn.inverse(), {turned.input(turn.infer({*input})[0])})
+                        : turned.input(*input);
+  }
+  const auto copy_of = [&](const Value* value) {
+    return value->constant ? turned.constant(*value->constant) : copies.at(value);
+  };
+  for (const Node* node : part.nodes()) {
+    Values operands(node->inputs.size());
+    std::ranges::transform(node->inputs, operands.begin(), copy_of);
+    turned.set_name(node->name);
+    const Values results = turned.add_node(node->op, operands);
+    for (size_t i = 0; i < results.size(); ++i) copies[node->outputs[i]] = results[i];
+  }
+  Values results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value* output = copy_of(part.outputs()[i]);
+    results.push_back(crosses_channels_last(outputs[i]) ? turned.add(turn, {output}) : output);
+  }
+  turned.set_outputs(results);
+  return turned;
 }
 
 struct Turn {
@@ -35,10 +103,8 @@ struct Turn {
   Values unchanged;  // Outputs of the graph that no node computes: they are copied.
 };
 
-}  // namespace
-
-Partitioning partition(const Graph& graph, const Backends& backends) {
-  const std::vector<size_t> turn_of = assign_turns(graph, backends);
+Partitioning cut(const Graph& graph, const Backends& backends, bool has_coprocessor) {
+  const std::vector<size_t> turn_of = assign_turns(graph, backends, has_coprocessor);
   std::map<size_t, Turn> turns;
   for (const Node* node : graph.nodes()) turns[turn_of[node->id]].nodes.push_back(node);
   for (const Value* output : graph.outputs()) {
@@ -69,10 +135,20 @@ Partitioning partition(const Graph& graph, const Backends& backends) {
     }
     for (size_t i = 0; i < outputs.size(); ++i) sources[outputs[i]] = {result.parts.size(), i};
     part.graph = graph.extract(inputs, members.nodes, outputs);
+    if (has_coprocessor) part.graph = with_channels_last(part.graph, inputs, outputs);
     result.parts.push_back(std::move(part));
   }
   for (const Value* output : graph.outputs()) result.outputs.push_back(sources.at(output));
   return result;
+}
+
+}  // namespace
+
+Partitioning partition(const Graph& graph, const Backends& backends) {
+  if (!backends.front()->coprocessor()) return cut(graph, backends, false);
+  Graph prepared = graph.clone();
+  backends.front()->prepare(prepared);
+  return cut(prepared, backends, true);
 }
 
 }  // namespace tercel

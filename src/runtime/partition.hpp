@@ -30,7 +30,7 @@ struct Partitioning {
 };
 
 /// Gives each node to the first back end that accepts it, in as few parts as the dependencies allow. Data movement
-/// stays where its operands are.
+/// stays where its operands are. Beside a coprocessor, images pass between the parts as NHWC.
 Partitioning partition(const Graph& graph, const Backends& backends);
 
 }  // namespace tercel

@@ -186,7 +186,7 @@ class Scheduler {
     if (node.as<Concat>() != nullptr) {
       home = assembly_place(output, rules_.storage(*output));
       const std::vector<View> parts = parts_of(node, *home);
-      for (size_t i = 0; i < parts.size(); ++i) offer(node.inputs[i], parts[i]);
+      for (size_t i = 0; i < parts.size() && rules_.joins_in_place(); ++i) offer(node.inputs[i], parts[i]);
     } else if (home) {
       if (const auto source = view_back(node, *home)) offer(node.inputs[0], relaid(*home, *source));
     }

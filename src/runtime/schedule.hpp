@@ -60,6 +60,9 @@ struct Step {
   // The least work of that kernel, where the back end counts it.
   double instruction_flops = 0;  ///< The float32 operations that would take as long as its multiplications.
   double streamed_bytes = 0;     ///< Weights, and operands too large for the cores' own caches.
+  // On a coprocessor.
+  int64_t estimated_cycles = 0;
+  int64_t moved_bytes = 0;  ///< Over its bus, in both directions.
 
   size_t scratch_offset = 0;  ///< In the arena; set by plan_memory.
 
@@ -108,6 +111,8 @@ class LayoutRules {
   [[nodiscard]] virtual int64_t pitch(int64_t channels, DataType /*type*/) const { return channels; }
   /// Whether a kernel can take this ChannelsLast view, which may be a slice at any offset. If not, it is copied.
   [[nodiscard]] virtual bool is_aligned(const View& /*view*/) const { return true; }
+  /// Whether producers write straight into a Concat. Switching that off shows what it saves.
+  [[nodiscard]] virtual bool joins_in_place() const { return true; }
 };
 
 /// Whether the scheduler itself turns this node into views and copies. Every back end accepts those.
