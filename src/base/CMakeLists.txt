@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(FP16_INCLUDE_DIR fp16.h REQUIRED)
 

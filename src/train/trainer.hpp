@@ -33,6 +33,6 @@ struct Outcome {
 Outcome train(const Task& task, const Recipe& recipe, const RunOptions& options);
 
 /// Times a step on one batch that is already on the device, and each of its kernels.
-report::Document profile_step(const Task& task, const Recipe& recipe, const BuildOptions& device);
+report::Document profile_step(const Task& task, const Recipe& recipe, const BuildOptions& options);
 
 }  // namespace tercel::train
