@@ -50,11 +50,18 @@ struct Plot {
   Range y_range;
 };
 
+/// Shown only on the page.
+struct Picture {
+  std::string caption;
+  std::vector<uint8_t> png;
+};
+
 struct Document {
   std::string title;
   std::vector<std::pair<std::string, Cell>> figures;
   std::vector<Table> tables;
   std::vector<Plot> plots;
+  std::vector<Picture> pictures;
 };
 
 std::string to_text(const Document& document);

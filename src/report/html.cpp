@@ -20,6 +20,8 @@ dt { opacity: .7; font-size: .85rem; }
 dd { margin: 0; font-size: 1.3rem; overflow-wrap: anywhere; }
 section { overflow-x: auto; }
 section.plot { display: inline-block; width: 33rem; max-width: 100%; }
+figure { margin: 1rem 0; overflow-wrap: anywhere; }
+img { max-width: 100%; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .15rem .6rem; border-bottom: 1px solid #8884; text-align: left; }
 .number { text-align: right; }
@@ -161,6 +163,16 @@ std::string draw_plot(const Plot& plot) {
   return svg + "</svg>";
 }
 
+std::string base64(const std::vector<uint8_t>& bytes) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (size_t bit = 0; bit < 8 * bytes.size(); bit += 6) {
+    const unsigned pair = bytes[bit / 8] << 8U | (bit / 8 + 1 < bytes.size() ? bytes[bit / 8 + 1] : 0);
+    text += kDigits[pair >> (10 - bit % 8) & 63U];
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string to_html(const Document& document) {
@@ -178,6 +190,10 @@ std::string to_html(const Document& document) {
     if (table.rows.empty()) continue;
     html += fmt::format("<section><h2>{}</h2>{}</section>\n", in_words(table.name),
                         table.form == Table::Form::Matrix ? draw_matrix(table) : draw_table(table));
+  }
+  for (const auto& [caption, png] : document.pictures) {
+    html += fmt::format("<figure><img alt=\"\" src=\"data:image/png;base64,{}\"><figcaption>{}</figcaption></figure>\n",
+                        base64(png), escaped(caption));
   }
   return html + "</html>\n";
 }

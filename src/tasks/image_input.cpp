@@ -1,6 +1,7 @@
 #include "tasks/image_input.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
@@ -74,7 +75,8 @@ Model with_image_size(const Model& model, int64_t usual_side) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == kOpenDimension) shape[axis] = usual[axis];
   }
-  log::info("the model's input shape is open; using {} (--shape sets another)", to_string(shape));
+  if (std::ranges::contains(model.body.inputs.front().shape | std::views::drop(1), kOpenDimension))
+    log::info("the model's input shape is open; using {} (--shape sets another)", to_string(shape));
 
   BuildOptions options{.device = "reference", .shapes = {{model.body.inputs.front().name, shape}}};
   // Any further input, such as DETR's pixel mask, is per image or per pixel.
