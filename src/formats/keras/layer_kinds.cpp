@@ -48,7 +48,11 @@ Values model(Translator& to, const Layer& layer, const Values& inputs) {
   const auto values_of = [&](const std::vector<Operand>& operands) {
     Values values;
     for (const Operand& operand : operands) {
-      const Values result = operand.number ? Values{{to.builder.scalar(*operand.number)}} : results[operand.step];
+      if (operand.number) {
+        values.push_back({to.builder.scalar(*operand.number)});
+        continue;
+      }
+      const Values& result = results[operand.step];
       require(operand.output < result.size(), "{} has no output {}", operand.step, operand.output);
       values.push_back(result[operand.output]);
     }
