@@ -2,6 +2,7 @@
 
 #include "backends/cuda/bindings.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "backends/cuda/kernels/conv.hpp"
