@@ -83,7 +83,7 @@ Model::Body ending_in(Model::Body body, const std::vector<std::string>& outputs)
   return body;
 }
 
-Network::Network(const Model::Body& body, const Types& inputs) {
+Network::Network(const Model::Body& body, const Types& inputs, bool with_residuals) {
   const Segment first = specialise(body, Position::start_of(body), inputs);
   for (const Node* node : first.graph.nodes()) multiplications += node->flops() / 2;
 
@@ -99,6 +99,10 @@ Network::Network(const Model::Body& body, const Types& inputs) {
     std::ranges::copy_if(node.inputs, std::back_inserter(names), [](const std::string& name) { return !name.empty(); });
     candidates.emplace_back(index, names.size() - before);
   }
+  const size_t first_addend = names.size();
+  for (const Model::Node& node : std::span(body.nodes).first(with_residuals ? end : 0)) {
+    if (node.type == "Add") names.insert(names.end(), node.inputs.begin(), node.inputs.end());
+  }
   const Model::Body probed = ending_in(body, names);
   graph = specialise(probed, Position::start_of(probed), inputs).graph;
   std::span values(graph.outputs());
@@ -107,6 +111,18 @@ Network::Network(const Model::Body& body, const Types& inputs) {
       layers.emplace_back(*std::move(layer)).node = index;
     }
     values = values.subspan(count);
+  }
+  const auto is_read = [&](const Value* value) { return std::ranges::count(layers, value, &Layer::input) > 0; };
+  for (size_t i = 0; i < values.size(); i += 2) {
+    const Values pair{values[i], values[i + 1]};
+    const auto is_image = [&](const Value* value) {
+      return !value->constant && value->type == DataType::Float32 && value->rank() == 4 &&
+             value->shape == pair[0]->shape;
+    };
+    if (!std::ranges::all_of(pair, is_image) || std::ranges::any_of(pair, is_read)) continue;
+    // One that others need as well cannot stay inside its convolution.
+    const size_t side = pair[0]->users.size() > 1 ? 0 : 1;
+    residuals.push_back({names[first_addend + i + side], pair[side]});
   }
   heads = heads_of(body, layers);
 }

@@ -27,15 +27,22 @@ struct Layer {
   [[nodiscard]] int64_t taps() const { return terms() / weights.shape()[1]; }
 };
 
+/// An image that an Add reads and no layer does, such as the result of a shortcut's projection.
+struct Residual {
+  std::string name;
+  const Value* value = nullptr;
+};
+
 /// The part of a model that can be quantised: all before the first shape that depends on data.
 struct Network {
   Graph graph;
   std::vector<Layer> layers;
-  int64_t multiplications = 0;  ///< Of other layers too.
+  std::vector<Residual> residuals;  ///< Where asked for: an operand of each sum of images of which no layer reads one.
+  int64_t multiplications = 0;      ///< Of other layers too.
   /// The results of the layers that feed no other: the network's answer, before its boxes are decoded.
   std::vector<std::string> heads;
 
-  Network(const Model::Body& body, const Types& inputs);
+  Network(const Model::Body& body, const Types& inputs, bool with_residuals = false);
 };
 
 /// The nodes of a body that `outputs` depend on.

@@ -20,18 +20,18 @@ class Writer {
   /// Gives a node its quantised input, weights and bias.
   void rewire(Model::Node& node, const Layer& layer, const IntegerLayer& integers) {
     build_.begin_layer(name_of(node));
-    node.inputs[0] = on_grid(node.inputs[0], layer, integers.grid);
+    node.inputs[0] = on_grid(node.inputs[0], integers.grid, layer.dense);
     node.inputs[1] = weights(layer, integers);
     if (integers.bias.empty()) return;
     node.inputs.resize(3);
     node.inputs[2] = build_.constant(make_tensor({layer.filters()}, integers.bias), "bias");
   }
 
-  const std::string& on_grid(const std::string& x, const Layer& layer, const Grid& whole) {
-    std::string& result = dequantised_[{x, layer.dense}];
+  const std::string& on_grid(const std::string& x, const Grid& whole, bool dense = false) {
+    std::string& result = dequantised_[{x, dense}];
     if (!result.empty()) return result;
-    const Grid grid = layer.dense ? whole.part(0, 1) : whole;
-    const Shape shape = layer.dense ? Shape() : Shape{grid.channels()};
+    const Grid grid = dense ? whole.part(0, 1) : whole;
+    const Shape shape = dense ? Shape() : Shape{grid.channels()};
     const std::string steps = build_.constant(make_tensor(shape, grid.steps), "steps");
     const std::string zeros = build_.constant(make_tensor(shape, grid.zeros, DataType::UInt8), "zeros");
     return result = build_.add("DequantizeLinear", {build_.add("QuantizeLinear", {x, steps, zeros}), steps, zeros});
@@ -66,13 +66,14 @@ class Writer {
 }  // namespace
 
 Model::Body with_qdq(const Model::Body& body, const Network& network, std::span<const IntegerLayer> integers,
-                     const std::vector<bool>& chosen) {
+                     std::span<const Grid> residuals, const std::vector<bool>& chosen) {
   std::map<size_t, size_t> layer_at;
-  std::map<std::string, size_t> reader_of;
+  std::map<std::string, const Grid*> grid_of;
+  for (size_t i = 0; i < residuals.size(); ++i) grid_of[network.residuals[i].name] = &residuals[i];
   for (size_t i = 0; i < chosen.size(); ++i) {
     if (!chosen[i]) continue;
     layer_at[network.layers[i].node] = i;
-    if (!network.layers[i].dense) reader_of[body.nodes[network.layers[i].node].inputs[0]] = i;
+    if (!network.layers[i].dense) grid_of[body.nodes[network.layers[i].node].inputs[0]] = &integers[i].grid;
   }
   Model::Body result = body;
   Writer writer(result, body.nodes[network.layers.front().node].opset);
@@ -83,9 +84,8 @@ Model::Body with_qdq(const Model::Body& body, const Network& network, std::span<
       writer.rewire(node, network.layers[found->second], integers[found->second]);
     }
     for (std::string& input : node.inputs) {
-      const auto reader = node.type == "Add" ? reader_of.find(input) : reader_of.end();
-      if (reader != reader_of.end())
-        input = writer.on_grid(input, network.layers[reader->second], integers[reader->second].grid);
+      const auto grid = node.type == "Add" ? grid_of.find(input) : grid_of.end();
+      if (grid != grid_of.end()) input = writer.on_grid(input, *grid->second);
     }
     result.nodes.push_back(std::move(node));
   }

@@ -15,8 +15,6 @@
 namespace tercel::quantise {
 namespace {
 
-constexpr double kLeastShare = 0.85;  ///< Of the multiplications, in eight bits.
-
 /// Measures how far a variant of a model is from the original at its heads.
 class Judge {
  public:
@@ -74,13 +72,14 @@ class Judge {
 
 /// The search gets a fixed amount of arithmetic, not of time, so that its result repeats.
 std::vector<bool> search(const Model::Body& body, const Network& network, std::span<const IntegerLayer> integers,
-                         const Calibration& calibration, int threads) {
+                         std::span<const Grid> residuals, const Calibration& calibration, int threads,
+                         double least_share) {
   constexpr int64_t kBudget = 4'000'000'000'000;
   constexpr int64_t kPerWeight = 3000;  // What compiling costs, as multiplications.
   constexpr int64_t kPerElement = 100;  // And what loading or storing an element does.
   std::vector<LayerCost> costs;
   int64_t weights = 0;
-  auto allowance = static_cast<int64_t>(-kLeastShare * static_cast<double>(network.multiplications));
+  auto allowance = static_cast<int64_t>(-least_share * static_cast<double>(network.multiplications));
   for (const Layer& layer : network.layers) {
     costs.push_back(
         {layer.multiplications,
@@ -88,13 +87,15 @@ std::vector<bool> search(const Model::Body& body, const Network& network, std::s
     allowance += layer.multiplications;
     weights += layer.weights.size();
   }
+  if (least_share >= 1) return std::vector<bool>(costs.size(), true);
+  log::info("looking for fragile layers");
   const int64_t samples =
       std::min<int64_t>(std::clamp<int64_t>(kBudget / 100 / network.multiplications, 2, 24), calibration.count);
   const int64_t trials =
       std::clamp<int64_t>(kBudget / (samples * network.multiplications + kPerWeight * weights), 1, 200);
   const Judge judge(body, network, calibration, samples, threads);
   return choose_layers(costs, allowance, static_cast<int>(trials), [&](const std::vector<bool>& chosen) {
-    const double error = judge.error_of(with_qdq(body, network, integers, chosen));
+    const double error = judge.error_of(with_qdq(body, network, integers, residuals, chosen));
     log::debug("{} layers in int8 from number {} on give an error of {:.2g}", std::ranges::count(chosen, true),
                std::ranges::find(chosen, true) - chosen.begin(), std::sqrt(error));
     return error;
@@ -109,7 +110,7 @@ bool is_quantised(const Model::Body& body) {
   });
 }
 
-Model to_int8(const Model& model, const Calibration& calibration, int threads) {
+Model to_int8(const Model& model, const Calibration& calibration, int threads, const Int8Rules& rules) {
   const auto is_narrow = [](const auto& entry) {
     return entry.second.type() == DataType::Float16 || entry.second.type() == DataType::BFloat16;
   };
@@ -119,15 +120,17 @@ Model to_int8(const Model& model, const Calibration& calibration, int threads) {
   Types inputs(first.size());
   std::ranges::transform(first, inputs.begin(), type_of);
   static_cast<void>(make_engine(model, {.threads = threads}).run(first));  // That checks the inputs against the model.
-  const Network network(model.body, inputs);
+  const Network network(model.body, inputs, rules.byte_residuals);
   require(!network.layers.empty(), "the model has no convolution or dense layer to quantise");
 
   log::info("calibrating {} layers on {} samples", network.layers.size(), calibration.count);
   std::vector<Grid> grids = choose_grids(network, calibration, threads);
+  const std::vector<Grid> residuals(grids.begin() + std::ssize(network.layers), grids.end());
+  grids.resize(network.layers.size());
   log::info("rounding the weights");
   const std::vector<IntegerLayer> integers = round_weights(network, std::move(grids), calibration, threads);
-  log::info("looking for fragile layers");
-  const std::vector<bool> chosen = search(model.body, network, integers, calibration, threads);
+  const std::vector<bool> chosen =
+      search(model.body, network, integers, residuals, calibration, threads, rules.least_share);
 
   int64_t narrow = 0;
   std::vector<std::string> wide;
@@ -138,7 +141,7 @@ Model to_int8(const Model& model, const Calibration& calibration, int threads) {
   log::info("{:.1f}% of the multiplications are in int8; left wider: {}",
             100 * static_cast<double>(narrow) / static_cast<double>(network.multiplications),
             wide.empty() ? "no layer" : join(wide, ", "));
-  return {with_qdq(model.body, network, integers, chosen), model.metadata};
+  return {with_qdq(model.body, network, integers, residuals, chosen), model.metadata};
 }
 
 }  // namespace tercel::quantise

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/model.hpp"
+#include "runtime/backend.hpp"
 
 namespace tercel::quantise {
 
@@ -19,8 +20,8 @@ struct Calibration {
 Calibration read_calibration(const Model& model, const std::filesystem::path& folder);
 
 /// The model with QuantizeLinear and DequantizeLinear around its convolutions and dense layers, but for the few that
-/// cannot bear it.
-Model to_int8(const Model& model, const Calibration& calibration, int threads = 0);
+/// cannot bear it, if the device's rules allow any.
+Model to_int8(const Model& model, const Calibration& calibration, int threads = 0, const Int8Rules& rules = {});
 
 /// Whether a model has quantised layers already.
 bool is_quantised(const Model::Body& body);

@@ -105,6 +105,7 @@ std::vector<Grid> choose_grids(const Network& network, const Calibration& calibr
   for (const Layer& layer : network.layers) {
     if (!layer.dense) sources.add(layer.input);
   }
+  for (const Residual& residual : network.residuals) sources.add(residual.value);
   Values probed = sources.computed();
   std::vector<Extremes> extremes;
   const auto watch = [&](int64_t channels) {
@@ -126,6 +127,7 @@ std::vector<Grid> choose_grids(const Network& network, const Calibration& calibr
   for (const Layer& layer : network.layers) {
     grids.push_back(layer.dense ? grid_for(*next++).part(0, layer.terms(), 0) : Sources::grid_of(layer.input, known));
   }
+  for (const Residual& residual : network.residuals) grids.push_back(Sources::grid_of(residual.value, known));
   return grids;
 }
 
