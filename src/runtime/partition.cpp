@@ -63,21 +63,43 @@ std::vector<size_t> assign_turns(const Graph& graph, const Backends& backends, b
   return turns;
 }
 
-/// Whether an image passes between parts as NHWC, which is how both sides keep it.
-bool crosses_channels_last(const Value* value) {
-  return value->rank() == 4 && value->producer != nullptr && !value->is_output;
+/// Where the channels of the image that `value` was made from have got to, if they are still one axis.
+std::optional<size_t> channel_axis(const Value* value) {
+  const Node* node = value->producer;
+  if (node == nullptr || !is_data_movement(*node)) return value->rank() == 4 ? std::optional(1) : std::nullopt;
+  const Value* source = node->inputs[0];
+  const std::optional<size_t> before = channel_axis(source);
+  if (!before) return {};
+  if (const auto* op = node->as<Transpose>()) return op->inverse().permutation[*before];
+  if (node->as<Concat>() != nullptr || node->as<Slice>() != nullptr) return before;
+  const auto outer = [](const Value* of, size_t axis) {
+    return element_count(Shape(of->shape.begin(), of->shape.begin() + static_cast<ptrdiff_t>(axis)));
+  };
+  for (size_t axis = 0; axis < value->rank(); ++axis) {
+    if (value->shape[axis] == source->shape[*before] && outer(value, axis) == outer(source, *before)) return axis;
+  }
+  return {};
 }
 
-/// `part` with those of its inputs and outputs in NHWC. `inputs` and `outputs` are what they are in the whole graph.
+/// A tensor passes between parts with its channels last, which is how both sides keep it.
+std::optional<Transpose> crossing_of(const Value* value) {
+  const std::optional<size_t> axis =
+      value->producer != nullptr && !value->is_output ? channel_axis(value) : std::nullopt;
+  if (!axis || *axis + 1 == value->rank()) return {};
+  Axes order = all_axes(value->rank());
+  std::erase(order, *axis);
+  order.push_back(*axis);
+  return Transpose{order};
+}
+
+/// `part` with its inputs and outputs as they cross. `inputs` and `outputs` are what they are in the whole graph.
 Graph with_channels_last(const Graph& part, const Values& inputs, const Values& outputs) {
-  const Transpose turn{{0, 2, 3, 1}};
   Graph turned;
   std::unordered_map<const Value*, const Value*> copies;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value* input = part.inputs()[i];
-    copies[input] = crosses_channels_last(inputs[i])
-                        ? turned.add(turn.inverse(), {turned.input(turn.infer({*input})[0])})
-                        : turned.input(*input);
+    const std::optional<Transpose> turn = crossing_of(inputs[i]);
+    copies[input] = turn ? turned.add(turn->inverse(), {turned.input(turn->infer({*input})[0])}) : turned.input(*input);
   }
   const auto copy_of = [&](const Value* value) {
     return value->constant ? turned.constant(*value->constant) : copies.at(value);
@@ -92,7 +114,8 @@ Graph with_channels_last(const Graph& part, const Values& inputs, const Values& 
   Values results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Value* output = copy_of(part.outputs()[i]);
-    results.push_back(crosses_channels_last(outputs[i]) ? turned.add(turn, {output}) : output);
+    const std::optional<Transpose> turn = crossing_of(outputs[i]);
+    results.push_back(turn ? turned.add(*turn, {output}) : output);
   }
   turned.set_outputs(results);
   return turned;
