@@ -3,7 +3,8 @@
 #   make          build/bin/tercel
 #   make demo     fetches a pretrained detector and runs it on a photo
 #   make test     the C++ and Python tests
-#   make lint     clang-format, clang-tidy, ruff and mypy
+#   make lint     clang-format, clang-tidy, ruff, mypy and Verilator's lint
+#   make area     what each FPGA design uses, by Yosys from conda-forge; CONDA names micromamba or the like
 #   make format   rewrites the sources in the project's style
 #   make asan     the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make tsan     the C++ tests under ThreadSanitizer
@@ -16,11 +17,14 @@ JOBS ?= $(shell nproc)
 PYTHON := $(TERCEL_VENV)/bin/python
 INSTALL := scripts/install-packages packages/build.txt
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh')
+DESIGNS ?= $(wildcard rtl/designs/*.f)
+CONDA ?= micromamba
+YOSYS ?= build/yosys/bin/yosys
 
 # $(call build,PRESET,FLAGS)
 build = cmake --preset $(1) $(2) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint format asan tsan clean python test-build
+.PHONY: all demo test lint lint-rtl area format asan tsan clean python test-build
 .NOTPARALLEL:
 
 all:
@@ -43,7 +47,18 @@ test: test-build
 	ctest --preset release --parallel $(JOBS)
 	$(PYTHON) -m pytest
 
-lint: test-build
+lint-rtl:
+	$(INSTALL)
+	$(foreach design,$(DESIGNS),verilator --lint-only -Wall --top shell rtl/verilator.vlt -F $(design) &&) true
+
+# Debian's Yosys reads too little SystemVerilog.
+build/yosys/bin/yosys:
+	$(CONDA) create --yes --quiet --prefix $(abspath build/yosys) --override-channels --channel conda-forge 'yosys>=0.69'
+
+area: $(YOSYS)
+	$(foreach design,$(DESIGNS),YOSYS=$(YOSYS) rtl/area $(design) build/area &&) true
+
+lint: test-build lint-rtl
 	$(INSTALL) packages/lint.txt
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check

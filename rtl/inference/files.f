@@ -1,0 +1,17 @@
+inference_types.sv
+accumulators.sv
+banks.sv
+core.sv
+filter_pair.sv
+finisher.sv
+lane.sv
+logic_column.sv
+mover.sv
+multiplier_array.sv
+pieces.sv
+row_inputs.sv
+scaler.sv
+sequencer.sv
+to_float.sv
+walker.sv
+wide_memory.sv
