@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "command.hpp"
+#include "compilation.hpp"
 #include "engine/engine_state.hpp"
 #include "model_options.hpp"
 #include "output.hpp"
@@ -43,7 +44,7 @@ Document describe_model(const Model::Body& body) {
                      describe_counts("operators", {"type", "nodes"}, operators)}};
 }
 
-void describe_compilation(const Report& compiled, Document& document) {
+void describe_compilation(const Report& compiled, const std::optional<Coprocessor>& core, Document& document) {
   Table passes{"passes", {"name", "nodes_before", "nodes_after"}};
   for (const auto& [name, before, after] : compiled.passes) {
     passes.rows.push_back({name, static_cast<int64_t>(before), static_cast<int64_t>(after)});
@@ -68,6 +69,7 @@ void describe_compilation(const Report& compiled, Document& document) {
 
   document.figures.insert(document.figures.end(),
                           {{"flops", flops}, {"int8_flops", int8_flops}, {"arena_bytes", arena_bytes}});
+  if (core) add_cycles(*core, compiled, {}, document, &steps);
   document.tables.insert(document.tables.end(),
                          {passes, steps, host_nodes, describe_counts("placement", {"device", "steps"}, placement)});
 }
@@ -86,8 +88,7 @@ class Inspect final : public Command {
     Document document = describe_model(model.original.state().model().body);
     document.title = model_.path();
     if (workload_.suffices_for(model.engine)) {
-      const Workload work = workload_.prepare(model);
-      describe_compilation(Runner(work.program).report(work.inputs, work.frame), document);
+      describe_compilation(report_of(model, workload_), coprocessor_of(model.engine), document);
     } else {
       log::info("the input shapes are open; give them with --shape to see the passes, steps and placement");
     }

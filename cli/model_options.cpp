@@ -38,20 +38,22 @@ tasks::DetectorRecipe LoadedModel::detector_recipe() const {
 
 std::vector<Option> ModelOptions::around(std::vector<Option> own, bool task_settings) {
   own.insert(own.begin(), {"MODEL", &path_, "A .onnx, Darknet .cfg, Keras .h5 or .keras, or .tercel file", "", true});
-  own.insert(own.end(),
-             {{"--device", &options_.device, "cpu, cuda, reference, or opencv as a baseline", "NAME"},
-              {"--precision", &options_.precision,
-               "fp32, half, int8, or an emulated float such as e5m2; by default fp32", "NAME"},
-              {"--calibration", &calibration_, "For int8: a folder of typical images or .npy inputs", "DIR"},
-              {.names = "--threads",
-               .target = &options_.threads,
-               .help = "CPU threads; by default all",
-               .value = "N",
-               .most = 1024},
-              {"--tune", &options_.tune, "Choose kernels by timing them"},
-              {"--shape", &shapes_, "The shape of an input, as [NAME=]1x3x640x640; may be repeated", "SHAPE"},
-              {"--weights", &weights_, "Darknet weights; by default those beside the .cfg", "FILE"},
-              {"--set", &assignments_, "A setting of the importer or the task; may be repeated", "KEY=VALUE"}});
+  own.insert(
+      own.end(),
+      {{"--device", &options_.device, "cpu, cuda, fpga, fpga-sim, fpga-model, reference, or opencv as a baseline",
+        "NAME"},
+       {"--precision", &options_.precision,
+        "fp32, half, int8, or an emulated float such as e5m2; by default fp32, but int8 on an FPGA", "NAME"},
+       {"--calibration", &calibration_, "For int8: a folder of typical images or .npy inputs", "DIR"},
+       {.names = "--threads",
+        .target = &options_.threads,
+        .help = "CPU threads; by default all",
+        .value = "N",
+        .most = 1024},
+       {"--tune", &options_.tune, "Choose kernels by timing them"},
+       {"--shape", &shapes_, "The shape of an input, as [NAME=]1x3x640x640; may be repeated", "SHAPE"},
+       {"--weights", &weights_, "Darknet weights; by default those beside the .cfg", "FILE"},
+       {"--set", &assignments_, "A setting of the importer, the task or the device; may be repeated", "KEY=VALUE"}});
   if (!task_settings) return own;
 
   const auto setting = [&](const std::string& key, std::string help, std::string value) {

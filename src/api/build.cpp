@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
+#include "engine/devices.hpp"
 #include "engine/engine_state.hpp"
 #include "formats/read_model.hpp"
 #include "quantise/quantise.hpp"
@@ -9,7 +10,8 @@
 namespace tercel {
 namespace {
 
-Engine build_engine(Model model, const BuildOptions& options) {
+Engine build_engine(Model model, BuildOptions options) {
+  if (options.precision.empty()) options.precision = only_precision_of(options.device);
   const bool calibrates = !options.calibration.empty();
   require(!calibrates || options.precision == "int8", "calibration data goes with the precision int8");
   if (options.precision != "int8") return make_engine(std::move(model), options);
@@ -17,13 +19,17 @@ Engine build_engine(Model model, const BuildOptions& options) {
     if (calibrates) log::warning("the model is quantised already, so it is not calibrated");
     return make_engine(std::move(model), options);
   }
+
+  // An absent device is found first, and before the long work.
+  const auto [settled, rules] = [&] {
+    const Engine::State state(std::move(model), options);
+    return std::pair(state.model(), state.network()->target().backends.front()->int8_rules());
+  }();
   require(calibrates,
           "int8 needs calibration data: give --calibration a folder of 50 or so typical images or .npy inputs");
-
-  // That also finds an absent device before the long work.
-  const Model settled = Engine::State(std::move(model), options).model();
   return make_engine(
-      quantise::to_int8(settled, quantise::read_calibration(settled, options.calibration), options.threads), options);
+      quantise::to_int8(settled, quantise::read_calibration(settled, options.calibration), options.threads, rules),
+      options);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "engine/devices.hpp"
 
 #include "backends/cpu/cpu_backend.hpp"
+#include "backends/fpga/inference/fpga_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "base/fail.hpp"
 #include "emulate/emulation.hpp"
@@ -31,6 +32,8 @@ std::unique_ptr<Backend> open_cuda([[maybe_unused]] const BackendOptions& option
 
 }  // namespace
 
+std::string_view only_precision_of(std::string_view device) { return is_fpga(device) ? "int8" : ""; }
+
 Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHints>& hints) {
   require(options.threads >= 0 && options.threads <= kMostThreads, "threads must be from 0 to {}, not {}", kMostThreads,
           options.threads);
@@ -42,8 +45,14 @@ Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHi
     if (options.device == "cuda") {
       backends.push_back(open_cuda(settings));
       settings.precision = Precision::Fp32;
+    } else if (is_fpga(options.device)) {
+      require(options.precision == "int8", "the device {} runs only in int8, not {}", options.device,
+              options.precision);
+      backends.push_back(make_fpga_backend(options.device, options.settings));
+      settings.precision = Precision::Fp32;
     } else {
-      require(options.device == "cpu", "there is no device \"{}\"; choose cpu, cuda or reference", options.device);
+      require(options.device == "cpu",
+              "there is no device \"{}\"; choose cpu, cuda, fpga, fpga-sim, fpga-model or reference", options.device);
     }
     backends.push_back(make_cpu_backend(settings));
   }
