@@ -125,7 +125,7 @@ class Convolutions : public OnEachInstructionSet {
         error += std::pow(actual[i] - expected[i], 2);
         norm += std::pow(expected[i], 2);
       }
-      EXPECT_LE(std::sqrt(error), (method.int16() ? 1e-3 : 1e-5) * std::sqrt(norm)) << to_string(method);
+      EXPECT_LE(std::sqrt(error), (method.rounds() ? 1e-3 : 1e-5) * std::sqrt(norm)) << to_string(method);
     }
   }
 
@@ -242,6 +242,36 @@ TEST_P(Convolutions, SumsOfAlignedVectorsDoNotOverflow) {
       check(made);
     }
   }
+}
+
+TEST_P(Convolutions, LongSumsKeepTheirAccuracy) {
+  Case made = make_case({.channels = 4000, .height = 2, .width = 3, .filters = 20});
+  for (float& value : made.input) value = std::abs(value);
+  check(made);
+}
+
+TEST_P(Convolutions, AnOddLastTermReadsNoStaleBits) {
+  Case made = make_case({.channels = 5, .height = 3, .width = 32, .filters = 8, .rows = {3}, .columns = {3}});
+  // The low half of this float is a NaN of float16.
+  std::replace_if(made.input.begin(), made.input.end(), [](float x) { return !std::isnan(x); }, 0x1.00fffep0F);
+  check(made);
+}
+
+TEST_P(Convolutions, HalfUsesSixteenBitsWhereTheProcessorHasThem) {
+  const Case made = make_case({.channels = 256, .height = 20, .width = 20, .filters = 256});
+  const std::string_view set = kernels().name;
+  const Arithmetic expected = set.starts_with("neon-")                          ? Arithmetic::Float16
+                              : set.starts_with("avx2") || set == "avx512-vnni" ? Arithmetic::Int16
+                                                                                : Arithmetic::Float;
+  const Machine machine{&kernels(), size_t{1} << 20, 1};
+  EXPECT_EQ(methods_for(made.problem, machine, true).front().arithmetic, expected);
+  EXPECT_EQ(methods_for(made.problem, machine, false).front().arithmetic, Arithmetic::Float);
+}
+
+TEST_P(Convolutions, APictureIsNeverRoundedToFloat16) {
+  const Case made = make_case({.channels = 3, .height = 40, .width = 40, .filters = 32, .rows = {7}, .columns = {7}});
+  EXPECT_FALSE(std::ranges::contains(methods_for(made.problem, {&kernels(), size_t{1} << 20, 1}, true),
+                                     Arithmetic::Float16, &ConvMethod::arithmetic));
 }
 
 TEST_P(Convolutions, NanAndInfinityAreNeverHidden) {

@@ -35,7 +35,9 @@ std::vector<InstructionSet> instruction_sets() {
           {"avx2", avx2, avx2::make_kernels},
           {"ssse3", cpuinfo_has_x86_ssse3(), ssse3::make_kernels}};
 #else
-  return {{"neon-dot", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, neon::make_kernels, true},
+  const bool float16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+  return {{"neon-dot", float16 && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, neon::make_float16_kernels, true},
+          {"neon-fp16", float16, neon::make_float16_kernels},
           {"neon", true, neon::make_kernels}};
 #endif
 }

@@ -14,8 +14,8 @@ std::string to_string(const ConvMethod& method) {
   const std::string algorithm = method.algorithm == Winograd ? fmt::format("winograd {0}x{0}", method.tile_size())
                                                              : (method.algorithm == Direct ? "direct" : "depthwise");
   return fmt::format("{}{}, {} blocks x {} parts", algorithm,
-                     std::array{"", " int16", " int8"}.at(static_cast<size_t>(method.arithmetic)), method.blocks,
-                     method.parts);
+                     std::array{"", " int16", " float16", " int8"}.at(static_cast<size_t>(method.arithmetic)),
+                     method.blocks, method.parts);
 }
 
 std::unique_ptr<Convolution> Convolution::make(const ConvProblem& problem, const ConvMethod& method,

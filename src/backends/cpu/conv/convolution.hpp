@@ -63,8 +63,13 @@ struct ConvOperands {
   const void* residual = nullptr;  ///< May be null.
 };
 
-/// What is multiplied: floats, floats that are scaled and rounded as they come, or the bytes of a quantised layer.
-enum class Arithmetic : uint8_t { Float, Int16, Int8 };
+/// What is multiplied: floats, floats that are scaled and rounded to 16 bits as they come, or the bytes of a quantised
+/// layer.
+enum class Arithmetic : uint8_t { Float, Int16, Float16, Int8 };
+
+constexpr bool has_16_bits(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::Int16 || arithmetic == Arithmetic::Float16;
+}
 
 /// How to compute a convolution. Each image is cut into `blocks` and its filters into `parts`; a task is one of each.
 struct ConvMethod {
@@ -84,6 +89,7 @@ struct ConvMethod {
   double scratch_bytes = 0;
 
   [[nodiscard]] bool int16() const { return arithmetic == Arithmetic::Int16; }
+  [[nodiscard]] bool rounds() const { return has_16_bits(arithmetic); }
   /// The output pixels along each side of what is computed at once.
   [[nodiscard]] int64_t tile_size() const;
 };
@@ -92,7 +98,7 @@ struct ConvMethod {
 std::string to_string(const ConvMethod& method);
 
 /// The methods that can compute `problem`, those that the cost model expects to be fastest first.
-std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_int16);
+std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_16_bits);
 
 /// A convolution with packed weights. Threads may share it.
 class Convolution {

@@ -18,6 +18,8 @@ constexpr double kFromSharedCache = 20;
 constexpr double kUsableCache = 0.6;  ///< Prefetched data and a second hardware thread take the rest.
 constexpr double kCyclesPerTask = 150;
 constexpr double kCyclesToShare = 2000;  ///< What it costs to involve other threads at all.
+constexpr int kPictureChannels = 4;
+constexpr double kWideningCost = 3.5;  ///< Adding a sum of float16 to one of float32, in multiply-adds.
 
 class CostModel {
  public:
@@ -111,7 +113,8 @@ class CostModel {
     const double passes = std::min(rounds, static_cast<double>(conv_.batch * method.blocks));
     const double reread =
         weights > cache_ / 2 ? 1 + std::clamp((weights / cache_ - 4) / 8, 0.0, 1.5) : std::min(spilled, 1.0);
-    const double arithmetic = positions * panels * product(rows, depth, vectors / panels);
+    const double widening = method.arithmetic == Arithmetic::Float16 ? 1 + kWideningCost / kFloat16Words : 1;
+    const double arithmetic = positions * panels * product(rows, depth * widening, vectors / panels);
     // A panel that does not fit the cache beside the next one is fetched again for each tile of rows.
     const double refetched = std::clamp(2 * weights / panels / matrices / cache_ - 1, 0.0, 1.0) * weights * rows / 6;
     const auto overlapped = [&](double weight_cycles) {
@@ -123,7 +126,7 @@ class CostModel {
 
     const double window_vectors =
         input_pixels(rows) * static_cast<double>(conv_.channels) / static_cast<double>(lanes_);
-    const double rounding = !method.int16()                 ? 0
+    const double rounding = !method.rounds()                ? 0
                             : !winograd && conv_.taps() > 1 ? 3 * window_vectors
                                                             : positions * rows * (2 * channel_vectors_ + 4);
     if (!winograd) {
@@ -167,7 +170,7 @@ bool fits(const WinogradForm& form, const WindowAxis& axis) {
 
 }  // namespace
 
-std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_int16) {
+std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& machine, bool allow_16_bits) {
   CostModel model(problem, machine);
   const Arithmetic exact = problem.bytes ? Arithmetic::Int8 : Arithmetic::Float;
   const bool channels_last = problem.channel_stride == 1;
@@ -175,11 +178,17 @@ std::vector<ConvMethod> methods_for(const ConvProblem& problem, const Machine& m
     model.consider({.algorithm = Depthwise, .arithmetic = exact});
     return std::move(model).ranking();
   }
-  const bool int16_fits = allow_int16 && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
+  const bool int16_fits = allow_16_bits && machine.kernels->multiply_int16 != nullptr && problem.groups == 1 &&
                           problem.channels <= kMostInt16Depth;
   model.consider({.algorithm = Direct, .arithmetic = exact});
   if (int16_fits && !problem.bytes && (problem.taps() == 1 || problem.taps() * problem.channels <= kMostWindowTerms))
     model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Int16});
+  // Winograd's method would amplify float16's rounding too much, and saves more in float32. So would the differences
+  // that a first layer takes between a picture's pixels.
+  if (allow_16_bits && machine.kernels->multiply_float16 != nullptr && problem.groups == 1 && !problem.bytes &&
+      problem.channels > kPictureChannels) {
+    model.consider({.algorithm = Direct, .arithmetic = Arithmetic::Float16});
+  }
   for (int form = 0; form < std::ssize(kWinogradForms) && channels_last && problem.groups == 1; ++form) {
     if (!fits(kWinogradForms[form], problem.rows) || !fits(kWinogradForms[form], problem.columns)) continue;
     model.consider({.algorithm = Winograd, .form = form});

@@ -83,13 +83,13 @@ class Direct final : public Convolution {
 
   [[nodiscard]] size_t scratch_bytes() const override {
     const int64_t rounded =
-        method().int16() && !rounds_window() ? units_per_block() * (int16_pitch(depth_, kernels()) + 1) : 0;
+        method().rounds() && !rounds_window() ? units_per_block() * (rounded_pitch(depth_, kernels()) + 1) : 0;
     return (window_floats_ + rounded) * sizeof(float);
   }
 
  private:
-  /// In int16, a pointwise layer's pixels each get their own scale. A larger window's pixels have to share one.
-  [[nodiscard]] bool rounds_window() const { return method().int16() && problem().taps() > 1; }
+  /// In 16 bits, a pointwise layer's pixels each get their own scale. A larger window's pixels have to share one.
+  [[nodiscard]] bool rounds_window() const { return method().rounds() && problem().taps() > 1; }
   [[nodiscard]] int64_t pair_floats() const { return 2 * int64_t{kernels().lanes}; }
 
   [[nodiscard]] int64_t unit_count(int64_t rows) const override { return rows * output_width_; }
@@ -121,12 +121,10 @@ class Direct final : public Convolution {
                                             static_cast<int>(pairs * std::ssize(runs_)));
       product.row_scales = &window_scale;
       product.row_scales_pitch = 0;
-    } else if (method().int16()) {
+    } else if (method().rounds()) {
       left = round_input(static_cast<const float*>(left), product, scratch + window_floats_);
     }
-    Multiply* const multiply = conv.bytes         ? kernels().bytes.multiply
-                               : method().int16() ? kernels().multiply_int16
-                                                  : kernels().multiply_float;
+    Multiply* const multiply = product_kernel(method().arithmetic, kernels());
 
     const auto panels = panels_.part(part, method().parts);
     const Ahead next_block = next_input(image, pixels, rows);
@@ -184,9 +182,9 @@ class Direct final : public Convolution {
     }
   }
 
-  /// Rounds the product's rows to int16, points it at them, and returns their address.
+  /// Rounds the product's rows to 16 bits, points it at them, and returns their address.
   const float* round_input(const float* rows, Product& product, float* words) const {
-    const int64_t pitch = int16_pitch(depth_, kernels());
+    const int64_t pitch = rounded_pitch(depth_, kernels());
     float* const scales = words + product.rows * pitch;
     kernels().round_rows({rows, product.left_pitch, product.row_starts, product.rows, static_cast<int>(depth_),
                           panels_.gains(), words, pitch, scales});

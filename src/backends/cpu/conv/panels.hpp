@@ -17,7 +17,7 @@ class Panels {
   /// Writes one panel as floats, [matrix][row][width], for the `count` filters from `first` on.
   using Fill = std::function<void(int64_t first, int count, int width, float* panel)>;
 
-  /// For Int16, a matrix has runs of `run_rows`, each of which goes through the input channels again and again; by
+  /// For 16 bits, a matrix has runs of `run_rows`, each of which goes through the input channels again and again; by
   /// default it is one run.
   Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t matrices, int64_t depth, Arithmetic arithmetic,
          const Workshop& workshop, const Fill& fill, int64_t run_rows = 0);
@@ -29,7 +29,7 @@ class Panels {
     int width = 0;  ///< The columns, padded to whole vectors.
     int64_t matrix_words = 0;
     float* words = nullptr;
-    float* scales = nullptr;  ///< [matrix][width], for integers.
+    float* scales = nullptr;  ///< [matrix][width], for all but floats.
     float* bias = nullptr;
 
     /// Makes one of the matrices the right-hand side of `product`.
@@ -48,13 +48,13 @@ class Panels {
     return std::span(panels_).subspan(range.begin, range.size());
   }
 
-  /// For int16: what the input's channels must be multiplied by. The weights were divided by the same gains, their
+  /// For 16 bits: what the input's channels must be multiplied by. The weights were divided by the same gains, their
   /// own norms, so that a channel with large values and small weights does not take the others' bits.
   [[nodiscard]] const float* gains() const { return gains_.data(); }
 
  private:
   void measure_gains(const ConvProblem& problem, const float* weights, const Workshop& workshop);
-  void scale_to_int16(float* matrix, int64_t depth, const Panel& panel, int64_t index) const;
+  void scale_to_16_bits(float* matrix, int64_t depth, const Panel& panel, int64_t index) const;
 
   std::vector<float> inverse_gains_;  ///< For each row of a matrix.
   std::vector<Panel> panels_;
@@ -62,7 +62,7 @@ class Panels {
 };
 
 /// The words from one row of rounded input to the next.
-inline int64_t int16_pitch(int64_t channels, const Kernels& kernels) {
+inline int64_t rounded_pitch(int64_t channels, const Kernels& kernels) {
   return round_up(ceil_div(channels, 2), kernels.lanes);
 }
 

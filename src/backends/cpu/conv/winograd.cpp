@@ -18,7 +18,7 @@ class Winograd final : public Convolution {
         row_starts_(tile_starts(problem.output_height(), problem.rows.dilation, form_.outputs)),
         tile_columns_(column_spans()),
         float_pitch_(round_up(problem.channels, kernels().lanes)),
-        pitch_(method.int16() ? int16_pitch(problem.channels, kernels()) : float_pitch_),
+        pitch_(method.int16() ? rounded_pitch(problem.channels, kernels()) : float_pitch_),
         input_step_(odd_lines(units_per_block() * pitch_)),
         product_step_(odd_lines(units_per_block() * kernels().panel_columns)),
         panels_(problem, weights, int64_t{form_.weights()} * form_.weights(), problem.channels, method.arithmetic,
@@ -157,7 +157,7 @@ class Winograd final : public Convolution {
       const Position next = positions_[last ? 0 : i + 1];
       product.ahead[0] = (last ? next_panel : panel).ahead(next.matrix);
       product.ahead[1] = {block.inputs + next.index * input_step_, tiles.size() * pitch_ * ptrdiff_t{sizeof(float)}};
-      (int16 ? kernels().multiply_int16 : kernels().multiply_float)(product);
+      product_kernel(method().arithmetic, kernels())(product);
     }
   }
 

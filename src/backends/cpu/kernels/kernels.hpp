@@ -20,7 +20,8 @@ struct Kernels {
   int window_bytes;   ///< Of RowSamples.
 
   Multiply* multiply_float;
-  Multiply* multiply_int16;  ///< Null where int16 is no faster than float.
+  Multiply* multiply_int16;    ///< Null where int16 is no faster than float.
+  Multiply* multiply_float16;  ///< Null without float16 arithmetic. No set has both.
   RoundRows* round_rows;
   RoundWindow* round_window;
   ByteProduct bytes;
@@ -61,6 +62,7 @@ Kernels make_kernels(bool dot_products);
 }
 namespace neon {
 Kernels make_kernels(bool dot_products);
-}
+Kernels make_float16_kernels(bool dot_products);
+}  // namespace neon
 
 }  // namespace tercel::cpu

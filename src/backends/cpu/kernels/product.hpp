@@ -14,8 +14,8 @@ struct Ahead {
 
 /// output[r][c] = epilogue(bias[c] + sum over runs j and k < depth of left[row(r) + runs[j] + k] * panel[j][k][c])
 ///
-/// The depth counts the panel's 32-bit words: a float, two int16 or four int8, whose products are added. Offsets into
-/// `left` count its elements.
+/// The depth counts the panel's 32-bit words: a float, two int16 or float16, or four int8, whose products are added.
+/// Offsets into `left` count its elements.
 struct Product {
   const void* left = nullptr;
   ptrdiff_t left_pitch = 0;         ///< row(r) = r * left_pitch, unless...
@@ -30,7 +30,7 @@ struct Product {
   int columns = 0;
   const float* bias = nullptr;  ///< May be null.
 
-  /// A sum of integers is multiplied by the scale of its column and, for int16, that of its row.
+  /// A sum of narrower terms than floats is multiplied by the scale of its column and, for 16 bits, that of its row.
   const float* row_scales = nullptr;
   ptrdiff_t row_scales_pitch = 1;
   const float* column_scales = nullptr;
@@ -56,8 +56,13 @@ inline constexpr float kColumnNorm = 64'000;
 /// The rounding error grows with the square root of the depth, so deeper products stay in float.
 inline constexpr int kMostInt16Depth = 4096;
 
-/// Rounds `count` rows, with each column multiplied by its gain, to int16 and gives each row's scale.
-/// The gains and the int16 rows are padded with zeros to whole pairs of vectors.
+/// Float16 holds the same rows and columns in this unit, which keeps its sums below half of its limit.
+inline constexpr float kFloat16Unit = 256;
+/// The words whose products are summed in float16 before they go into a sum of float32.
+inline constexpr int kFloat16Words = 8;
+
+/// Rounds `count` rows, with each column multiplied by its gain, to 16 bits and gives each row's scale.
+/// The gains and the rounded rows are padded with zeros to whole pairs of vectors.
 struct Rounding {
   const float* rows = nullptr;
   ptrdiff_t pitch = 0;
@@ -73,11 +78,12 @@ struct Rounding {
 
 using RoundRows = void(const Rounding& rounding);
 
-/// Rounds a convolution's input window to int16 in place, with its columns multiplied by their gains, and returns the
-/// one scale of it all. Rows are whole pairs of vectors, and no sum has terms from more than `pairs_per_sum` of those.
+/// Rounds a convolution's input window to 16 bits in place, with its columns multiplied by their gains, and returns
+/// its one scale. Rows are whole pairs of vectors, and no sum has terms from more than `pairs_per_sum` of those.
 using RoundWindow = float(float* window, ptrdiff_t rows, ptrdiff_t columns, const float* gains, int pairs_per_sum);
 
-/// The error of that grows with the square root of a sum's terms, and with how unlike the window's pixels are.
+/// In int16, the error of that grows with the square root of a sum's terms, and with how unlike the window's pixels
+/// are.
 inline constexpr int kMostWindowTerms = 640;
 
 }  // namespace tercel::cpu

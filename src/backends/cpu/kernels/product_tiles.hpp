@@ -81,12 +81,16 @@ class ProductTiles {
     }
   }
 
+  static const Element* left_row(const Product& product, int row) {
+    return static_cast<const Element*>(product.left) +
+           (product.row_starts != nullptr ? product.row_starts[row] : row * product.left_pitch);
+  }
+
   template <int kRows, int kVectors>
   static void sum_tile(const Product& product, int row, Stream (&streams)[2], Vector (&sums)[kRows][kVectors]) {
     const Element* left[kRows];
     TERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      left[r] = static_cast<const Element*>(product.left) +
-                (product.row_starts != nullptr ? product.row_starts[row + r] : (row + r) * product.left_pitch);
+      left[r] = left_row(product, row + r);
       TERCEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::start(product, v * kLanes);
     }
     const auto* panel = static_cast<const typename Arithmetic::Word*>(product.panel);
