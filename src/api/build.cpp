@@ -1,5 +1,6 @@
 // Engine::build, which needs everything from the importers to the quantiser.
 
+#include "api/widened.hpp"
 #include "base/fail.hpp"
 #include "base/log.hpp"
 #include "engine/devices.hpp"
@@ -23,7 +24,7 @@ Engine build_engine(Model model, BuildOptions options) {
   // An absent device is found first, and before the long work.
   const auto [settled, rules] = [&] {
     const Engine::State state(std::move(model), options);
-    return std::pair(state.model(), state.network()->target().backends.front()->int8_rules());
+    return std::pair(widened(state.model()), state.network()->target().backends.front()->int8_rules());
   }();
   require(calibrates,
           "int8 needs calibration data: give --calibration a folder of 50 or so typical images or .npy inputs");

@@ -5,6 +5,7 @@ import pytest
 from conformance import models
 from formats.agreement import assert_agree, converted, onnx_runtime
 from onnxruntime import quantization
+from onnxruntime.transformers.float16 import convert_float_to_float16
 from PIL import Image
 
 
@@ -31,6 +32,19 @@ def test_an_engine_keeps_its_precision_and_repeats(tercel, run_model, network, c
     tercel("build", network, "-o", tmp_path / "int8.tercel", "--no-tune", *options)
     direct = run_model(network, [samples[-1]], *options)
     np.testing.assert_array_equal(run_model(tmp_path / "int8.tercel", [samples[-1]]), direct)
+
+
+@pytest.mark.parametrize("narrow_edges", [False, True])
+def test_a_model_stored_in_fp16_is_quantised(tercel, run_model, network, samples, tmp_path, narrow_edges):
+    model = tmp_path / "fp16.onnx"
+    onnx.save(convert_float_to_float16(onnx.load(network), keep_io_types=not narrow_edges), model)
+    edge_type = np.float16 if narrow_edges else np.float32
+    np.save(tmp_path / "all.npy", samples[:-1, 0].astype(edge_type))
+    path = converted(tercel, model, tmp_path, "--precision", "int8", "--calibration", tmp_path)
+    outputs = run_model(path, [samples[-1].astype(edge_type)])
+    assert outputs[0].dtype == edge_type
+    assert_agree(outputs, onnx_runtime(network, [samples[-1]]), 0.02)
+    assert int8_share(tercel, path) >= 0.85
 
 
 def test_a_fragile_layer_stays_wide(tercel, run_model, fragile_network, calibration, samples):
