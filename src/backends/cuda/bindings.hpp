@@ -11,6 +11,7 @@
 
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/kernels/activation.hpp"
+#include "backends/cuda/kernels/conv.hpp"
 #include "backends/cuda/workspace.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/quantise.hpp"
@@ -103,6 +104,8 @@ Slide slide_of(const WindowAxis& axis);
 /// Whether a window has two axes and is small enough for the kernels' 32-bit arithmetic.
 bool is_slidable(const Window& window);
 
+/// `conv` with all that a FusedConv's operands say: everything but the weights and the tables.
+Convolution describe_conv(const Operands& operands, std::span<const int> first_channels, Convolution conv = {});
 /// Whether the stem kernel reads this convolution's input, which may then be stored in any way.
 bool is_stem(const Node& conv, const Target& target);
 

@@ -115,32 +115,9 @@ Recipe bind_weight_gradient(Step& step, const Binder& binder) {
   };
 }
 
-Convolution describe(const Operands& operands, std::span<const int> first_channels, Convolution conv = {}) {
-  const Step& step = operands.step;
-  const FusedConv& op = *step.as<FusedConv>();
-  const Shape result = slide(op.conv.window, step.reads[0].shape, step.reads[1].shape[0]);
-  conv.input = operands.input();
-  conv.rows = slide_of(op.conv.window[0]);
-  conv.columns = slide_of(op.conv.window[1]);
-  conv.groups = static_cast<int>(op.conv.groups);
-  conv.height = static_cast<int>(result[2]);
-  conv.width = static_cast<int>(result[3]);
-  conv.channels = static_cast<int>(result[1]);
-  Epilogue& epilogue = conv.epilogue;
-  epilogue.before = fast_activation(op.activation).value();
-  epilogue.after = fast_activation(op.after).value();
-  if (step.reads.size() == 4) epilogue.residual = operands.input(3);
-  epilogue.destination_count = step.writes.size();
-  for (size_t i = 0; i < step.writes.size(); ++i) {
-    const Image image = operands.image(step.writes[i]);
-    epilogue.destinations[i] = {image, first_channels[i], image.height / conv.height};
-  }
-  return conv;
-}
-
 /// The inference kernels, on weights and a bias that are packed again for each run, in the step's scratch.
 Recipe bind_variable_conv(Step& step, const Binder& binder) {
-  Convolution conv = describe(binder.trial, binder.first_channels);
+  Convolution conv = describe_conv(binder.trial, binder.first_channels);
   const Buffer& bias = binder.schedule.buffers[step.reads[2].buffer];
   const bool zero_bias = bias.kind == Buffer::Kind::Constant &&
                          std::all_of(bias.constant.data<float>(), bias.constant.data<float>() + bias.constant.size(),
@@ -161,7 +138,7 @@ Recipe bind_variable_conv(Step& step, const Binder& binder) {
     launches.push_back(
         pack_weights(conv, variant, floats(operands, reads[1]), const_cast<void*>(conv.weights), operands.overflow));
     launches.push_back(barrier());
-    launches.push_back(convolve(describe(operands, first_channels, conv), variant, device));
+    launches.push_back(convolve(describe_conv(operands, first_channels, conv), variant, device));
     return launches;
   };
 }
