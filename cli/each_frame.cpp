@@ -1,26 +1,16 @@
 #include "each_frame.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "interruptions.hpp"
 #include "output.hpp"
 
 namespace tercel::cli {
 namespace {
 
 using Kind = media::Source::Kind;
-
-volatile std::sig_atomic_t interrupted = 0;
-
-/// The first signal lets the work end in good order, so that a video is playable. A second ends the program.
-void catch_interruptions() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 }  // namespace
 
@@ -37,7 +27,7 @@ bool for_each_frame(const std::vector<media::Source>& sources, const std::functi
   bool all_read = true;
   while (std::optional<media::Frame> frame = reader.next()) {
     const media::Source& source = sources[frame->source];
-    if (interrupted != 0) {
+    if (was_interrupted()) {
       // That is the way to end a live source.
       if (source.kind == Kind::Camera || source.kind == Kind::Stream) break;
       log::write(log::Level::Error, "interrupted at " + source.name);

@@ -3,28 +3,15 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
-#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "media/image.hpp"
+#include "media/sources.hpp"
 
 namespace tercel::media {
-
-struct Source {
-  enum class Kind : uint8_t { Image, Video, Camera, Stream };
-
-  std::string name;  ///< A path or an address.
-  Kind kind = Kind::Image;
-};
-
-bool has_video_extension(const std::filesystem::path& path);
-
-/// Understands files, folders (their images and videos, by name), camera numbers and devices, and stream addresses.
-std::vector<Source> list_sources(const std::vector<std::string>& inputs);
 
 struct Frame {
   size_t source = 0;  ///< Its place in the list of sources.
@@ -32,7 +19,7 @@ struct Frame {
   int64_t count = 1;  ///< Of the source's frames; zero if unknown.
   double rate = 0;    ///< Frames a second; zero for a still image.
   Image image;
-  std::string error;  ///< If not empty, why there is no image. Nothing more follows from this source.
+  std::string error;  ///< If not empty, why there is no image.
 };
 
 /// Decodes the sources in order on a thread of its own, a little ahead of the caller.

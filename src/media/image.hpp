@@ -24,6 +24,7 @@ class Image {
   [[nodiscard]] int width() const { return static_cast<int>(pixels_.shape().at(1)); }
   [[nodiscard]] int height() const { return static_cast<int>(pixels_.shape().at(0)); }
   [[nodiscard]] uint8_t* row(int y) { return pixels_.data<uint8_t>() + ptrdiff_t{y} * width() * kChannels; }
+  [[nodiscard]] Image clone() const { return Image(pixels_.clone()); }
   [[nodiscard]] ImageView view() const { return {pixels_.data<uint8_t>(), width(), height()}; }
 
  private:

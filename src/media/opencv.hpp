@@ -2,31 +2,23 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "media/image.hpp"
+#include "media/video_reader.hpp"
 #include "tercel/detection.hpp"
 
 namespace tercel::media {
 
-class VideoReader {
- public:
-  virtual ~VideoReader() = default;
-  virtual std::optional<Image> next() = 0;
-  [[nodiscard]] virtual double frame_rate() const = 0;
-  /// As the container states it; zero if it does not.
-  [[nodiscard]] virtual int64_t frame_count() const = 0;
-};
-
-/// The file is complete once the writer is gone.
+/// Frames are scaled to its size. Both functions throw if the file cannot be written.
 class VideoWriter {
  public:
   virtual ~VideoWriter() = default;
   virtual void write(const Image& frame) = 0;
+  virtual void finish() = 0;
 };
 
 /// A model in OpenCV's DNN module.
@@ -45,7 +37,8 @@ struct OpenCvModel {
   int threads = 0;
 };
 
-/// What Tercel asks of OpenCV. It lives in a module of its own, as loading it takes a tenth of a second.
+/// What Tercel asks of OpenCV, and of the FFmpeg and GStreamer beneath it. It lives in a module of its own, as loading
+/// it takes a tenth of a second.
 class OpenCv {
  public:
   virtual ~OpenCv() = default;
@@ -54,8 +47,15 @@ class OpenCv {
   [[nodiscard]] virtual std::string encode(const Image& image, const std::string& extension) const = 0;
   virtual void draw(Image& image, std::span<const Detection> detections) const = 0;
 
-  /// A file, or the address of a stream.
-  [[nodiscard]] virtual std::unique_ptr<VideoReader> open_video(const std::string& source) const = 0;
+  /// The numbers and matrices at the top of a cv::FileStorage document.
+  [[nodiscard]] virtual std::map<std::string, std::vector<double>> read_storage(const std::string& text) const = 0;
+
+  /// An absolute path, or the address of a stream.
+  [[nodiscard]] virtual std::unique_ptr<VideoReader> open_video(const std::string& address,
+                                                                const ReadOptions& options) const = 0;
+  /// In the syntax of gst-launch, with or without a last appsink.
+  [[nodiscard]] virtual std::unique_ptr<VideoReader> open_pipeline(const std::string& pipeline,
+                                                                   const ReadOptions& options) const = 0;
   /// A device such as /dev/video0.
   [[nodiscard]] virtual std::unique_ptr<VideoReader> open_camera(const std::string& device) const = 0;
   [[nodiscard]] virtual std::unique_ptr<VideoWriter> create_video(const std::filesystem::path& path, int width,

@@ -1,6 +1,6 @@
 #include "media/video_file.hpp"
 
-#include <unistd.h>
+#include <random>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -12,13 +12,13 @@ namespace fs = std::filesystem;
 // FFmpeg chooses the container by the extension, so the draft keeps it.
 VideoFile::VideoFile(fs::path path, int width, int height, double frame_rate)
     : path_(std::move(path)),
-      draft_(fs::absolute(path_).replace_filename(fmt::format(".tercel-{}{}", ::getpid(), extension_of(path_)))),
-      writer_(within(path_.string(), [&] { return opencv().create_video(draft_, width, height, frame_rate); })) {}
+      draft_(fs::absolute(path_).replace_filename(
+          fmt::format(".tercel-{:08x}{}", std::random_device()(), extension_of(path_)))),
+      writer_(within(path_.string(), [&] { return opencv().create_video(draft_.path, width, height, frame_rate); })) {}
 
-VideoFile::~VideoFile() {
-  writer_.reset();
+VideoFile::Draft::~Draft() {
   std::error_code ignored;
-  fs::remove(draft_, ignored);
+  fs::remove(path, ignored);
 }
 
 void VideoFile::write(const Image& frame) {
@@ -26,10 +26,8 @@ void VideoFile::write(const Image& frame) {
 }
 
 void VideoFile::finish() {
-  writer_.reset();
-  // OpenCV does not tell when it fails to write.
-  require(fs::space(draft_).available > 0, "cannot write {}: the disk is full", path_.string());
-  fs::rename(draft_, path_);
+  within(path_.string(), [&] { writer_->finish(); });
+  fs::rename(draft_.path, path_);
 }
 
 }  // namespace tercel::media

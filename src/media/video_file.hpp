@@ -13,14 +13,18 @@ class VideoFile {
   VideoFile(std::filesystem::path path, int width, int height, double frame_rate);
   VideoFile(const VideoFile&) = delete;
   VideoFile& operator=(const VideoFile&) = delete;
-  ~VideoFile();
 
   void write(const Image& frame);
   void finish();
 
  private:
+  struct Draft {
+    std::filesystem::path path;
+    ~Draft();
+  };
+
   std::filesystem::path path_;
-  std::filesystem::path draft_;
+  Draft draft_;
   std::unique_ptr<VideoWriter> writer_;
 };
 

@@ -1,10 +1,10 @@
-#include <cstdlib>
+#include <cmath>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/videoio.hpp>
 
 #include "base/fail.hpp"
-#include "base/files.hpp"
+#include "media/opencv/ffmpeg.hpp"
 #include "media/opencv/parts.hpp"
 
 namespace tercel::media {
@@ -20,48 +20,31 @@ Image to_image(const cv::Mat& bgr) {
 
 namespace {
 
-class Capture final : public VideoReader {
+class Camera final : public VideoReader {
  public:
-  Capture(const std::string& source, cv::VideoCaptureAPIs api, std::string_view failure) : capture_(source, api) {
-    require(capture_.isOpened(), "{}", failure);
+  explicit Camera(const std::string& device) : capture_(device, cv::CAP_V4L2) {
+    require(capture_.isOpened(), "no such camera, or it is in use");
   }
 
-  std::optional<Image> next() override {
-    cv::Mat frame;
-    if (!capture_.read(frame)) return std::nullopt;
-    return to_image(frame);
+  std::optional<Picture> next() override {
+    if (!capture_.grab()) return std::nullopt;
+    Picture picture;
+    // Most drivers stamp their buffers with the clock that steady_clock reads. The others are far off it.
+    const std::chrono::steady_clock::time_point stamp(
+        std::chrono::microseconds(std::llround(1000 * capture_.get(cv::CAP_PROP_POS_MSEC))));
+    if (stamp < picture.captured && picture.captured - stamp < std::chrono::seconds(1)) picture.captured = stamp;
+    if (cv::Mat frame; capture_.retrieve(frame) && !frame.empty()) {
+      picture.image = to_image(frame);
+    } else {
+      picture.damage = "the frame cannot be decoded";
+    }
+    return picture;
   }
   [[nodiscard]] double frame_rate() const override { return capture_.get(cv::CAP_PROP_FPS); }
-  [[nodiscard]] int64_t frame_count() const override {
-    return static_cast<int64_t>(std::max(capture_.get(cv::CAP_PROP_FRAME_COUNT), 0.0));
-  }
+  [[nodiscard]] bool is_live() const override { return true; }
 
  private:
   cv::VideoCapture capture_;
-};
-
-class Encoder final : public VideoWriter {
- public:
-  Encoder(const std::filesystem::path& path, cv::Size size, double frame_rate)
-      : size_(size), writer_(path.string(), cv::CAP_FFMPEG, codec_for(path), frame_rate, size) {
-    require(writer_.isOpened(),
-            "cannot write a video there; check the folder, and use .mp4, .mkv, .mov, .avi or .webm");
-  }
-
-  void write(const Image& frame) override {
-    // OpenCV would drop such a frame without a word.
-    require(frame.width() == size_.width && frame.height() == size_.height, "the frames change size");
-    writer_.write(to_mat(frame));
-  }
-
- private:
-  static int codec_for(const std::filesystem::path& path) {
-    return extension_of(path) == ".webm" ? cv::VideoWriter::fourcc('V', 'P', '8', '0')
-                                         : cv::VideoWriter::fourcc('m', 'p', '4', 'v');
-  }
-
-  cv::Size size_;
-  cv::VideoWriter writer_;
 };
 
 class Module final : public OpenCv {
@@ -69,7 +52,7 @@ class Module final : public OpenCv {
   /// Failures are reported once, by Tercel.
   Module() {
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
-    ::setenv("OPENCV_FFMPEG_LOGLEVEL", "-8", /*overwrite=*/0);
+    av_log_set_level(AV_LOG_QUIET);
   }
 
   [[nodiscard]] Image decode(std::span<const uint8_t> bytes) const override {
@@ -90,17 +73,37 @@ class Module final : public OpenCv {
     draw_detections(to_mat(image), detections);
   }
 
-  [[nodiscard]] std::unique_ptr<VideoReader> open_video(const std::string& source) const override {
-    return std::make_unique<Capture>(source, cv::CAP_FFMPEG, "cannot read a video from it");
+  [[nodiscard]] std::map<std::string, std::vector<double>> read_storage(const std::string& text) const override {
+    return translate_errors([&] {
+      std::map<std::string, std::vector<double>> entries;
+      const cv::FileStorage storage(text, cv::FileStorage::READ | cv::FileStorage::MEMORY);
+      for (const cv::FileNode& node : storage.root()) {
+        const cv::FileNode data = node.isMap() ? node["data"] : node;
+        for (const cv::FileNode& item : data) {
+          if (item.isInt() || item.isReal()) entries[node.name()].push_back(item.real());
+        }
+      }
+      return entries;
+    });
+  }
+
+  [[nodiscard]] std::unique_ptr<VideoReader> open_video(const std::string& address,
+                                                        const ReadOptions& options) const override {
+    return read_with_ffmpeg(address, options);
+  }
+
+  [[nodiscard]] std::unique_ptr<VideoReader> open_pipeline(const std::string& pipeline,
+                                                           const ReadOptions& options) const override {
+    return read_with_gstreamer(pipeline, options);
   }
 
   [[nodiscard]] std::unique_ptr<VideoReader> open_camera(const std::string& device) const override {
-    return std::make_unique<Capture>(device, cv::CAP_V4L2, "no such camera, or it is in use");
+    return std::make_unique<Camera>(device);
   }
 
   [[nodiscard]] std::unique_ptr<VideoWriter> create_video(const std::filesystem::path& path, int width, int height,
                                                           double frame_rate) const override {
-    return std::make_unique<Encoder>(path, cv::Size(width, height), frame_rate);
+    return write_with_ffmpeg(path, {width, height}, frame_rate);
   }
 
   [[nodiscard]] std::unique_ptr<OpenCvNetwork> load_network(const OpenCvModel& model) const override {
