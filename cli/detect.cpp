@@ -10,6 +10,7 @@
 #include "output.hpp"
 #include "tasks/detector_recipe.hpp"
 #include "tercel/detector.hpp"
+#include "tile_options.hpp"
 
 namespace tercel::cli {
 namespace {
@@ -68,15 +69,17 @@ class Detect final : public Command {
             "  tercel detect yolov4.cfg street.jpg -o boxes.jpg\n"
             "  tercel detect yolo11n.onnx photos --threshold 0.5 --json\n"
             "  tercel detect yolox_s.onnx 0 --device cuda --precision half -o camera.mp4",
-            model_.around({inputs_option(inputs_),
-                           {"--threshold", &threshold_, "Give the objects that score above this", "T", false, {}, 0, 1},
-                           {"--iou", &iou_, "Of two boxes that overlap by more, keep the better", "T", false, {}, 0, 1},
-                           {"-o,--output", &output_, "Draw the results into this image, video or folder", "OUT"}})};
+            model_.around(tiles_.after(
+                {inputs_option(inputs_),
+                 {"--threshold", &threshold_, "Give the objects that score above this", "T", false, {}, 0, 1},
+                 {"--iou", &iou_, "Of two boxes that overlap by more, keep the better", "T", false, {}, 0, 1},
+                 {"-o,--output", &output_, "Draw the results into this image, video or folder", "OUT"}}))};
   }
 
   void run() override {
     const std::vector<media::Source> sources = media::list_sources(inputs_);
     Drawings drawings(sources, output_);
+    tiles_.apply(model_);
     const LoadedModel model = model_.load();
     const tasks::DetectorRecipe recipe = model.detector_recipe();
     Detector detector(model.engine, recipe);
@@ -102,6 +105,7 @@ class Detect final : public Command {
 
  private:
   ModelOptions model_;
+  TileOptions tiles_;
   std::vector<std::string> inputs_;
   double threshold_ = Detector::kDefaultThreshold;
   double iou_ = Detector::kDefaultIou;

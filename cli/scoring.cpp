@@ -20,12 +20,13 @@ std::vector<Option> Scoring::before(std::vector<Option> own, bool dataset_requir
        {"--threshold", &threshold_, "Score the objects above this", "T", false, {}, 0, 1},
        {"--iou", &iou_, "For NMS, as in detect", "T", false, {}, 0, 1},
        {"--at", &working_threshold_, "The threshold for F1, its counts and the confusion", "T", false, {}, 0, 1}});
-  return own;
+  return tiles_.after(std::move(own));
 }
 
 void Scoring::prepare(ModelOptions& model, std::vector<std::filesystem::path> outputs) {
   model.prefer("classes-per-box", "all");
   if (data::is_tub(path_)) model.prefer("task", "pilot");
+  tiles_.apply(model);
   outputs_ = std::move(outputs);
   protect_inputs(outputs_, {model.path(), path_});
 }

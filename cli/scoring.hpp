@@ -10,6 +10,7 @@
 #include "media/image.hpp"
 #include "model_options.hpp"
 #include "report/document.hpp"
+#include "tile_options.hpp"
 
 namespace tercel::cli {
 
@@ -53,6 +54,7 @@ class Scoring {
 
   std::string path_;
   std::string images_;
+  TileOptions tiles_;
   int limit_ = 0;
   double threshold_ = 0.001;
   double iou_ = 0.65;

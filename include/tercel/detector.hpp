@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "tercel/detection.hpp"
 #include "tercel/engine.hpp"
@@ -14,6 +16,7 @@ struct DetectorRecipe;
 }
 
 /// Finds objects in frames. Use one per thread; the detectors of an engine share its weights.
+/// With the engine's setting "tile", it searches large frames in tiles of that many pixels.
 class Detector {
  public:
   static constexpr float kDefaultThreshold = 0.25F;
@@ -36,6 +39,9 @@ class Detector {
   void submit(const FrameView& frame, float threshold = kDefaultThreshold, float iou = kDefaultIou,
               void* stream = nullptr);
   std::span<const Detection> wait();
+
+  /// The classes' names; empty if the model does not show how many it has.
+  [[nodiscard]] const std::vector<std::string>& labels() const;
 
   /// Not part of the public interface.
   Detector(const Engine& engine, tasks::DetectorRecipe recipe);

@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "engine/engine_state.hpp"
 #include "tasks/detector_recipe.hpp"
+#include "tasks/detector_tiles.hpp"
 #include "tasks/masks.hpp"
 #include "tasks/oriented.hpp"
 
@@ -16,16 +17,33 @@ using tasks::Task;
 class Detector::State {
  public:
   State(const Engine& engine, tasks::DetectorRecipe recipe)
-      : runner_(tasks::detector_program(engine, recipe)), recipe_(std::move(recipe)) {
+      : runner_(tasks::detector_program(engine, recipe)), recipe_(std::move(recipe)), tiles_(recipe_) {
     detections_.reserve(recipe_.boxes.selection.capacity);
   }
 
-  void submit(const Frame& frame) {
+  [[nodiscard]] const std::vector<std::string>& labels() const { return recipe_.labels; }
+
+  void submit(Frame frame) {
+    tile_count_ = recipe_.tiling.size > 0 ? tiles_.cut(frame.image) : 1;
+    if (tile_count_ > 1) frame.image = tiles_.view(0);
     runner_.start({}, frame);
     frame_ = frame;
   }
 
   std::span<const Detection> wait() {
+    if (tile_count_ == 1) return collect();
+    tiles_.add(0, collect());
+    for (size_t tile = 1; tile < tile_count_; ++tile) {
+      frame_.image = tiles_.view(tile);
+      runner_.start({}, frame_);
+      tiles_.add(tile, collect());
+    }
+    return tiles_.merge(frame_.iou);
+  }
+
+ private:
+  /// Waits for the objects in `frame_`.
+  std::span<const Detection> collect() {
     outputs_ = runner_.wait();
     detections_.clear();
     for (const auto& [box, score, label, number] : found()) {
@@ -39,7 +57,6 @@ class Detector::State {
     return detections_;
   }
 
- private:
   [[nodiscard]] std::span<const FoundBox> found() const {
     return {outputs_[0].data<FoundBox>(), static_cast<size_t>(*outputs_[1].data<int32_t>())};
   }
@@ -94,7 +111,9 @@ class Detector::State {
 
   Runner runner_;
   tasks::DetectorRecipe recipe_;
-  Frame frame_;
+  tasks::Tiles tiles_;
+  size_t tile_count_ = 1;
+  Frame frame_;  // Or the tile that is under way.
   std::span<const Tensor> outputs_;
   std::vector<Detection> detections_;
   std::map<int, std::string> numbers_;  // The labels of classes that have no name.
@@ -114,6 +133,8 @@ std::span<const Detection> Detector::infer(const FrameView& frame, float thresho
   submit(frame, threshold, iou);
   return wait();
 }
+
+const std::vector<std::string>& Detector::labels() const { return state_->labels(); }
 
 std::span<const Detection> Detector::wait() { return state_->wait(); }
 

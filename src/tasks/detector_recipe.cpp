@@ -45,6 +45,15 @@ void add_heads(Heads& heads, Family family) {
   }
 }
 
+Tiling tiling_of(const Model& model) {
+  constexpr int kLeastTile = 32;
+  const Tiling tiling{static_cast<int>(number_setting(model, "tile", 0, 0, 1e6F)),
+                      number_setting(model, "tile-overlap", Tiling().overlap, 0.05F, 0.75F)};
+  require(tiling.size == 0 || tiling.size >= kLeastTile, "tile: give a size of {} pixels or more, or 0 for no tiles",
+          kLeastTile);
+  return tiling;
+}
+
 }  // namespace
 
 bool Heads::ends_in_scores(const std::string& value) const {
@@ -111,6 +120,7 @@ DetectorRecipe detector_recipe(const Model& open_model) {
   selection.canvas = heads.canvas();
   selection.capacity = static_cast<int>(number_setting(model, "max-detections", 1000, 1, kMostDetections));
   recipe.max_detections = selection.capacity;
+  recipe.tiling = tiling_of(model);
   if (recipe.task == Task::Oriented) {
     selection.clip_to_frame = false;
     recipe.suppress_oriented = std::exchange(selection.overlap, Overlap::None) != Overlap::None;

@@ -15,6 +15,11 @@ class Program;
 
 namespace tercel::tasks {
 
+struct Tiling {
+  int size = 0;          ///< A tile's longer side, in the frame's pixels; zero for no tiles.
+  float overlap = 0.2F;  ///< The least share of a tile that its neighbour repeats.
+};
+
 /// All that turns a model into a detector.
 struct DetectorRecipe {
   Task task = Task::Detect;
@@ -30,6 +35,7 @@ struct DetectorRecipe {
   int64_t keypoint_size = 0;        ///< 2, or 3 with a score.
   bool suppress_oriented = false;   ///< Whether `boxes` leaves the overlaps of turned boxes to the host.
   int max_detections = 0;
+  Tiling tiling;
 };
 
 /// Recognises the model, and applies its settings.

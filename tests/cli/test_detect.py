@@ -9,6 +9,8 @@ import pytest
 import tiny_models
 from PIL import Image
 
+from perception import scenes
+
 
 @pytest.fixture
 def model(tmp_path):
@@ -120,3 +122,15 @@ def test_runs_without_the_opencv_module(tercel, model, photos, tmp_path):
     alone.binary = shutil.copy(tercel.binary, photos)
     assert len(alone.json("detect", model, photos)) == 3
     assert "OpenCV module" in alone.error("detect", model, photos, "-o", tmp_path / "out")
+
+
+def test_tiles_find_small_objects_and_join_large_ones(tercel, tmp_path):
+    model = scenes.colour_detector(tmp_path / "colours.onnx")
+    boxes = {"red": [601, 203, 3, 3], "green": [100, 400, 700, 90], "blue": [90, 90, 50, 60]}
+    cv2.imwrite(tmp_path / "wide.png", scenes.picture((1024, 600), **boxes))
+    (plain,), (tiled,) = (tercel.json("detect", model, tmp_path / "wide.png", "--tile", tile) for tile in (0, 128))
+    assert sorted(found["label"] for found in plain["detections"]) == ["blue", "green"]
+    assert sorted(found["label"] for found in tiled["detections"]) == ["blue", "green", "red"]
+    for found in tiled["detections"]:
+        np.testing.assert_allclose(found["box"], boxes[found["label"]], atol=0.01)
+    assert "32 pixels" in tercel.error("detect", model, tmp_path / "wide.png", "--tile", 8)
