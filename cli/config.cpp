@@ -22,6 +22,33 @@ std::vector<std::string> words_of(const json& value) {
   return words;
 }
 
+struct Store {
+  const Option& option;
+  const std::vector<std::string>& words;
+
+  void operator()(bool* flag) const {
+    require(words.back() == "true" || words.back() == "false", "takes true or false, not `{}`", words.back());
+    *flag = words.back() == "true";
+  }
+  void operator()(double* number) const {
+    *number = parse_number(words.back());
+    require(*number >= option.least && *number <= option.most, "{} is not from {} to {}", *number, option.least,
+            option.most);
+  }
+  void operator()(int* count) const {
+    double number = 0;
+    (*this)(&number);
+    *count = static_cast<int>(number);
+    require(*count == number, "{} is not a whole number", number);
+  }
+  void operator()(std::string* text) const {
+    *text = words.back();
+    require(option.choices.empty() || std::ranges::contains(option.choices, *text), "`{}` is not one of {}", *text,
+            join(option.choices, ", "));
+  }
+  void operator()(std::vector<std::string>* list) const { *list = words; }
+};
+
 }  // namespace
 
 std::string config_key(std::string_view name) {
@@ -30,19 +57,32 @@ std::string config_key(std::string_view name) {
   return key;
 }
 
+std::string key_of(const Option& option) { return config_key(split(option.names, ",").back()); }
+
+void store(const Option& option, const std::vector<std::string>& words) {
+  std::visit(Store{option, words}, option.target);
+}
+
 Config read_config(const std::filesystem::path& path) {
+  const FileBytes file = map_file(path);
+  return within(path.string(), [&] { return parse_config(file.text()); });
+}
+
+Config parse_config(std::string_view text) {
   constexpr int kDeepest = 8;
   const auto limit_depth = [&](int depth, json::parse_event_t, json&) {
-    require(depth <= kDeepest, "{}: nested too deeply for options", path.string());
+    require(depth <= kDeepest, "nested too deeply for options");
     return true;
   };
   json options;
   try {
-    options = json::parse(map_file(path).text(), limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    options = json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const json::exception& error) {
-    fail("{}: {}", path.string(), error.what());
+    // What it quotes of the text may be a stream's password.
+    const std::string_view message = error.what();
+    fail("{}", message.substr(0, message.find("; last read")));
   }
-  require(options.is_object(), R"({}: expected an object of options, such as {{"threshold": 0.5}})", path.string());
+  require(options.is_object(), R"(expected an object of options, such as {{"threshold": 0.5}})");
   Config config;
   for (const auto& [key, value] : options.items()) {
     if (!value.is_null()) config[config_key(key)] = words_of(value);
