@@ -19,7 +19,8 @@ tercel_library(cpu
           layers/plain.cpp layers/quantise.cpp layers/reduce.cpp layers/resample.cpp layers/rounded.cpp
           strips/chain_layer.cpp strips/chains.cpp
           training/conv.cpp training/conv_transpose.cpp training/elements.cpp training/lowering.cpp training/patches.cpp
-          training/stepper.cpp training/weight_gradient.cpp
+          training/stepper.cpp training/tiled_conv.cpp training/tiled_weight_gradient.cpp training/tiles.cpp
+          training/weight_gradient.cpp
   PUBLIC tercel_runtime
   PRIVATE tercel_cpu_compute)
 set_source_files_properties(training/elements.cpp PROPERTIES COMPILE_OPTIONS -O3)

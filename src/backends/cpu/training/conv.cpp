@@ -3,7 +3,7 @@
 #include "ops/conv.hpp"
 
 #include "backends/cpu/training/layers.hpp"
-#include "backends/cpu/training/patches.hpp"
+#include "backends/cpu/training/tiles.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -91,6 +91,6 @@ class VariableConvLayer final : public Layer {
 
 }  // namespace
 
-const LayerKind kVariableConvLayer = layer_kind<FusedConv, VariableConvLayer>();
+const LayerKind kVariableConvLayer = tiled_or<FusedConv, VariableConvLayer, make_tiled_conv>();
 
 }  // namespace tercel::cpu

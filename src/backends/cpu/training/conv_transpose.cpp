@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/cpu/training/layers.hpp"
-#include "backends/cpu/training/patches.hpp"
+#include "backends/cpu/training/tiles.hpp"
 #include "ops/gradients.hpp"
 
 namespace tercel::cpu {
@@ -148,7 +148,7 @@ class ConvTransposeLayer final : public Layer {
 
 }  // namespace
 
-const LayerKind kConvTransposeLayer = layer_kind<ConvTranspose, ConvTransposeLayer>();
-const LayerKind kGatedConvTransposeLayer = layer_kind<GatedConvTranspose, ConvTransposeLayer>();
+const LayerKind kConvTransposeLayer = tiled_or<ConvTranspose, ConvTransposeLayer, make_tiled_conv>();
+const LayerKind kGatedConvTransposeLayer = tiled_or<GatedConvTranspose, ConvTransposeLayer, make_tiled_conv>();
 
 }  // namespace tercel::cpu

@@ -19,17 +19,29 @@ Ahead Patches::ahead(const float* image, Range places) const {
   return {image + first + runs.back(), (starts[places.end - 1] - first) * ptrdiff_t{sizeof(float)}};
 }
 
-std::vector<Strip> cut_strips(int64_t groups, int64_t columns, const Kernels& kernels) {
-  const Range vectors{0, ceil_div(columns, kernels.lanes)};
-  const int64_t count = ceil_div(columns, kernels.panel_columns);
+namespace {
+
+std::vector<Strip> cut(int64_t groups, int64_t columns, int64_t lanes, int64_t most_columns) {
+  const Range vectors{0, ceil_div(columns, lanes)};
+  const int64_t count = ceil_div(columns, most_columns);
   std::vector<Strip> strips;
   for (int64_t index = 0; index < groups * count; ++index) {
     const Range own = vectors.piece(index % count, count);
-    const int64_t first = own.begin * kernels.lanes;
-    const int64_t width = own.size() * kernels.lanes;
+    const int64_t first = own.begin * lanes;
+    const int64_t width = own.size() * lanes;
     strips.push_back({index / count, first, std::min(width, columns - first), width});
   }
   return strips;
+}
+
+}  // namespace
+
+std::vector<Strip> cut_strips(int64_t groups, int64_t columns, const Kernels& kernels) {
+  return cut(groups, columns, kernels.lanes, kernels.panel_columns);
+}
+
+std::vector<Strip> cut_outer_strips(int64_t groups, int64_t columns, const Kernels& kernels) {
+  return cut(groups, columns, kernels.lanes, kernels.training.outer_columns);
 }
 
 void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Strip& strip, float* panel) {

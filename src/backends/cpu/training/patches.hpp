@@ -34,6 +34,8 @@ struct Strip {
 
 /// Cuts each group's `columns` into strips of nearly equal width.
 std::vector<Strip> cut_strips(int64_t groups, int64_t columns, const Kernels& kernels);
+/// The same for add_outer_products().
+std::vector<Strip> cut_outer_strips(int64_t groups, int64_t columns, const Kernels& kernels);
 
 /// Copies `rows` of a strip into a panel, with zeros beyond its columns.
 void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Strip& strip, float* panel);

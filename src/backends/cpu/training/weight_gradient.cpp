@@ -1,8 +1,7 @@
-// weights[term][filter] = sum over places of window[place][term] * gradient[place][filter]: a Product whose rows are
-// the window's terms and whose runs are the places.
+// weights[term][filter] = sum over places of window[place][term] * gradient[place][filter]
 
 #include "backends/cpu/training/layers.hpp"
-#include "backends/cpu/training/patches.hpp"
+#include "backends/cpu/training/tiles.hpp"
 #include "ops/gradients.hpp"
 
 namespace tercel::cpu {
@@ -21,83 +20,77 @@ class WeightGradientLayer final : public Layer {
         filters_(gradient_.shape[1]),
         group_filters_(filters_ / op.conv.groups),
         patches_(op.conv.window, op.conv.groups, site.step.reads[0], gradient_.shape),
-        strips_(cut_strips(op.conv.groups, group_filters_, kernels_)) {
-    for (const int run : patches_.runs) {
-      for (int i = 0; i < patches_.run_length(); ++i) terms_.push_back(run + i);
-    }
-    // Slices of the places each need sums of their own, so where those are large the terms are divided too.
+        strips_(cut_outer_strips(op.conv.groups, group_filters_, kernels_)),
+        width_(strips_.back().width) {
+    // Slices of the places each need sums of their own, so where those are large the strips are divided too.
     constexpr int64_t kLeastPlaces = 512;
-    constexpr int64_t kLeastTerms = 48;
-    const int64_t tasks = 4 * int64_t{site.workshop.machine.threads};
+    const int64_t tasks = 2 * int64_t{site.workshop.machine.threads};
     const auto cache_floats = static_cast<int64_t>(site.workshop.machine.cache_bytes / sizeof(float));
     slices_ = std::clamp<int64_t>(std::ssize(patches_.starts) / kLeastPlaces, 1, tasks);
-    parts_ = std::clamp(std::max(ceil_div(tasks, slices_), 2 * slice_floats() / cache_floats), int64_t{1},
-                        ceil_div(patches_.terms(), kLeastTerms));
+    parts_ = std::min(std::max(ceil_div(tasks, slices_), 2 * slice_floats() / cache_floats), std::ssize(strips_));
     slices_ = std::min(slices_, ceil_div(tasks, parts_));
     site.step.kernel = "weight gradient";
     site.step.instruction_flops = static_cast<double>(site.step.flops);
     site.step.scratch_bytes = slices_ * slice_floats() * sizeof(float);
   }
 
-  [[nodiscard]] size_t scratch_bytes() const override {
-    return (kBlockPlaces + 1) * kernels_.panel_columns * sizeof(float);
-  }
+  [[nodiscard]] size_t scratch_bytes() const override { return (kBlockPlaces + 1) * width_ * sizeof(float); }
 
   void run(const Call& call) const override {
     auto* const sums = reinterpret_cast<float*>(call.shared_scratch);
     call.workers.pool.for_each(static_cast<int>(slices_ * parts_), [&](int task, int worker) {
       sum(call, Range{0, std::ssize(patches_.starts)}.piece(task / parts_, slices_),
-          Range{0, patches_.terms()}.piece(task % parts_, parts_), sums + task / parts_ * slice_floats(),
+          Range{0, std::ssize(strips_)}.piece(task % parts_, parts_), sums + task / parts_ * slice_floats(),
           call.workers.scratch(worker));
     });
-    const auto add_slices = [&](Range range, float* to) {
-      kernels_.fold_columns(
-          {.from = sums + range.begin, .pitch = slice_floats(), .rows = slices_, .columns = range.size(), .to = to});
-    };
-    const int64_t weights = patches_.terms() * filters_;
-    call.workers.share(weights, slices_,
-                       [&](Range range, float* /*scratch*/) { add_slices(range, call.at(weights_) + range.begin); });
-    add_slices({weights, weights + filters_}, call.at(bias_));
+    call.workers.share(patches_.terms() + 1, slices_ * filters_, [&](Range rows, float* /*scratch*/) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) add_slices(call, sums, row);
+    });
   }
 
  private:
-  static constexpr int64_t kBlockPlaces = 128;
+  static constexpr int64_t kBlockPlaces = 96;
 
-  /// The bias is a last row.
-  [[nodiscard]] int64_t slice_floats() const { return whole_lines((patches_.terms() + 1) * filters_); }
+  /// [term][column], and then the bias.
+  [[nodiscard]] int64_t strip_floats() const { return whole_lines((patches_.terms() + 1) * width_); }
+  [[nodiscard]] int64_t slice_floats() const { return std::ssize(strips_) * strip_floats(); }
 
-  void sum(const Call& call, Range places, Range terms, float* sums, float* panel) const {
+  void sum(const Call& call, Range places, Range strips, float* slice, float* panel) const {
+    std::fill_n(slice + strips.begin * strip_floats(), strips.size() * strip_floats(), 0.0F);
     const int64_t blocks = ceil_div(places.size(), kBlockPlaces);
-    const int64_t pitch = gradient_.pitch();
-    float* const bias = sums + patches_.terms() * filters_;
-    if (terms.begin == 0) std::fill_n(bias, filters_, 0.0F);
-    for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = places.piece(index, blocks);
-      const float* const gradient = call.at(Place(gradient_)) + block.begin * pitch;
-      for (const Strip& strip : strips_) {
-        const int64_t filter = strip.group * group_filters_ + strip.first;
-        fill_panel(kernels_, {gradient + filter, pitch}, block.size(), strip, panel);
-        float* const own = sums + terms.begin * filters_ + filter;
-        kernels_.multiply_float(
-            {.left = call.at(input_) + strip.group * patches_.depth,
-             .row_starts = &terms_[terms.begin],
-             .runs = &patches_.starts[block.begin],
-             .run_count = static_cast<int>(block.size()),
-             .depth = 1,
-             .rows = static_cast<int>(terms.size()),
-             .panel = panel,
-             .columns = static_cast<int>(strip.columns),
-             .output = {own, filters_, index > 0 ? own : nullptr, filters_},
-             .ahead = {patches_.ahead(call.at(input_), block.shifted(block.size())),
-                       {gradient + block.size() * pitch, block.size() * pitch * ptrdiff_t{sizeof(float)}}}});
-        if (terms.begin > 0) continue;
-        std::copy_n(bias + filter, strip.columns, panel + block.size() * strip.width);
-        kernels_.fold_columns({.from = panel,
-                               .pitch = strip.width,
-                               .rows = block.size() + 1,
-                               .columns = strip.columns,
-                               .to = bias + filter});
+    for (int64_t index = 0; index < blocks * strips.size(); ++index) {
+      const Range block = places.piece(index / strips.size(), blocks);
+      const Strip& strip = strips_[strips.begin + index % strips.size()];
+      float* sums = slice + (&strip - strips_.data()) * strip_floats();
+      const float* const gradient = call.at(Place(gradient_)) + block.begin * gradient_.pitch();
+      fill_panel(kernels_, {gradient + strip.group * group_filters_ + strip.first, gradient_.pitch()}, block.size(),
+                 strip, panel);
+      for (const int run : patches_.runs) {
+        kernels_.training.add_outer_products({.left = call.at(input_) + strip.group * patches_.depth + run,
+                                              .starts = &patches_.starts[block.begin],
+                                              .count = static_cast<int>(block.size()),
+                                              .rows = static_cast<int>(patches_.run_length()),
+                                              .panel = panel,
+                                              .width = static_cast<int>(strip.width),
+                                              .sums = sums,
+                                              .ahead = patches_.starts[block.end - 1] - patches_.starts[block.begin]});
+        sums += patches_.run_length() * strip.width;
       }
+      std::copy_n(sums, strip.width, panel + block.size() * strip.width);
+      kernels_.fold_columns(
+          {.from = panel, .pitch = strip.width, .rows = block.size() + 1, .columns = strip.width, .to = sums});
+    }
+  }
+
+  void add_slices(const Call& call, const float* sums, int64_t row) const {
+    float* const to = row < patches_.terms() ? call.at(weights_) + row * filters_ : call.at(bias_);
+    for (const Strip& strip : strips_) {
+      kernels_.fold_columns({.from = sums + row * strip.width,
+                             .pitch = slice_floats(),
+                             .rows = slices_,
+                             .columns = strip.columns,
+                             .to = to + strip.group * group_filters_ + strip.first});
+      sums += strip_floats();
     }
   }
 
@@ -110,13 +103,13 @@ class WeightGradientLayer final : public Layer {
   int64_t group_filters_;
   Patches patches_;
   std::vector<Strip> strips_;
-  std::vector<int> terms_;  ///< Each one's offset in a window.
+  int64_t width_;
   int64_t slices_ = 1;
   int64_t parts_ = 1;
 };
 
 }  // namespace
 
-const LayerKind kWeightGradientLayer = layer_kind<ConvWeightGradient, WeightGradientLayer>();
+const LayerKind kWeightGradientLayer = tiled_or<ConvWeightGradient, WeightGradientLayer, make_tiled_weight_gradient>();
 
 }  // namespace tercel::cpu
