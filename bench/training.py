@@ -1,11 +1,12 @@
 """Times a training step of Tercel and of PyTorch in turn: forward, backward and AdamW, on a batch that is ready.
 
-python bench/training.py [digits pilot] [--device cuda --precision half] [--batch 64]
+python bench/training.py [digits pilot pwcnet] [--device cuda --precision half] [--batch 64]
 
 PyTorch runs in each of its quick forms, and the fastest counts. On a GPU those are CUDA graphs.
 """
 
 import argparse
+import importlib
 import itertools
 import json
 import statistics
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 Step = Callable[[], object]
@@ -37,7 +39,13 @@ def pilot(batch: int) -> tuple[nn.Module, list[torch.Tensor], Callable[..., torc
     return nn.Sequential(*layers), [torch.rand(batch, 3, 120, 160), torch.rand(batch, 2)], nn.functional.mse_loss
 
 
-NETWORKS = {"digits": digits, "pilot": pilot}
+def pwcnet(batch: int) -> tuple[nn.Module, list[torch.Tensor], Callable[..., torch.Tensor]]:
+    """Its definition is the class PwcNet of a module `zoo` on the PYTHONPATH."""
+    data = [torch.rand(batch, 3, 384, 448), torch.rand(batch, 3, 384, 448), torch.rand(batch, 2, 96, 112)]
+    return importlib.import_module("zoo").PwcNet(), data, lambda flow, truth: (flow - truth).norm(dim=1).mean()
+
+
+NETWORKS = {"digits": digits, "pilot": pilot, "pwcnet": pwcnet}
 
 
 def pytorch_step(name: str, batch: int, device: str, channels_last: bool, mixed: bool) -> Step:
@@ -82,12 +90,19 @@ def milliseconds(step: Step, device: str, seconds: float = 0.1) -> float:
     return 1000 * statistics.median(mean(count) for _ in range(7))
 
 
-def write_data(tercel: str, name: str, folder: Path) -> list[str]:
+def write_data(name: str, folder: Path) -> list[str]:
     """Random examples, as the arguments that name them."""
-    if name == "pilot":
-        subprocess.run([tercel, "record", "-o", folder / "tub", "--frames", "200"], check=True, capture_output=True)
-        return [str(folder / "tub")]
+    if name == "pwcnet":
+        return ["generated", "--limit=8"]
     random = np.random.default_rng(0)
+    if name == "pilot":
+        keys = ["cam/image_array", "user/angle", "user/throttle"]
+        (folder / "meta.json").write_text(json.dumps({"inputs": keys, "types": ["image_array", "float", "float"]}))
+        for index in range(100):
+            Image.fromarray(random.integers(256, size=(120, 160, 3), dtype="u1")).save(folder / f"{index}.jpg")
+            record = dict(zip(keys, [f"{index}.jpg", *random.random(2)], strict=True))
+            (folder / f"record_{index}.json").write_text(json.dumps(record))
+        return [str(folder)]
     for kind, shape, levels in ("images-idx3", (999, 28, 28), 256), ("labels-idx1", (999,), 10):
         header = struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape)
         (folder / f"train-{kind}-ubyte").write_bytes(header + random.integers(levels, size=shape, dtype="u1").tobytes())
@@ -119,12 +134,11 @@ def main() -> None:
                 options.tercel,
                 "train",
                 name,
-                *write_data(options.tercel, name, Path(folder)),
+                *write_data(name, Path(folder)),
                 "--profile",
                 "--json",
             ]
             command += [f"--{key}={getattr(options, key)}" for key in ("device", "precision", "batch", "threads")]
-            command += ["--tune"] if options.device == "cuda" else []
             rounds = [
                 (json.loads(subprocess.check_output(command))["step_ms"], milliseconds(best, options.device))
                 for _ in range(options.rounds)

@@ -13,7 +13,7 @@ namespace {
 class Eval final : public Command {
  public:
   Usage usage() override {
-    return {"eval", "Measure a detector's or a classifier's accuracy",
+    return {"eval", "Measure a model's accuracy",
             "  tercel eval yolox_s.onnx coco/annotations/instances_val2017.json -o report.html\n"
             "  tercel eval yolov4.cfg data/obj.data -o classes.csv\n"
             "  tercel eval results.json instances_val2017.json\n"

@@ -4,8 +4,11 @@
 #include "base/log.hpp"
 #include "data/tub.hpp"
 #include "driving.hpp"
+#include "engine/engine_state.hpp"
 #include "eval/evaluate.hpp"
 #include "eval/pilot_score.hpp"
+#include "flow/recipe.hpp"
+#include "flow/score.hpp"
 #include "output.hpp"
 
 namespace tercel::cli {
@@ -13,8 +16,8 @@ namespace tercel::cli {
 std::vector<Option> Scoring::before(std::vector<Option> own, bool dataset_required) {
   own.insert(
       own.begin(),
-      {{"DATASET", &path_, "COCO JSON; YOLO labels (a folder, list or .data); IDX; class folders; or a tub", "",
-        dataset_required},
+      {{"DATASET", &path_, "COCO JSON; YOLO labels (a folder, list or .data); IDX; class folders; a tub; or flow pairs",
+        "", dataset_required},
        {"--images", &images_, "The folder of a COCO file's images, if it is not beside the file", "DIR"},
        {"--limit", &limit_, "Use only this many images, spread evenly over the data set", "N"},
        {"--threshold", &threshold_, "Score the objects above this", "T", false, {}, 0, 1},
@@ -46,6 +49,13 @@ Score Scoring::score(const LoadedModel& model) {
     Pilot pilot(model.engine, pilot_recipe(model));
     return {eval::score_pilot(pilot, path_, limit_, advance)};
   }
+  if (flow::is_flow_model(model.original.state().model())) {
+    FlowEstimator estimator = within(model.path, [&] { return FlowEstimator(model.engine); });
+    std::vector<flow::Pair> pairs = flow::find_pairs(path_);
+    eval::thin_out(pairs, limit_);
+    of_flow_ = true;
+    return {flow::score(estimator, pairs, advance)};
+  }
   if (model.is_classifier()) {
     const tasks::ClassifierRecipe recipe = model.classifier_recipe();
     Classifier classifier(model.engine, recipe);
@@ -67,6 +77,7 @@ Score Scoring::score(const LoadedModel& model) {
 }
 
 std::vector<media::Image> Scoring::examples(size_t count) const {
+  if (of_flow_) return {};
   if (data::is_tub(path_)) return eval::tub_examples(path_, count);
   return dataset_ ? eval::examples_of(dataset_->samples, count) : eval::class_examples(path_, count);
 }

@@ -18,7 +18,7 @@ struct Score {
   report::Document document;
   eval::Results results;  ///< A detector's.
 
-  /// The headline figure: "map" or "accuracy".
+  /// The headline figure: "map", "accuracy", or an error such as "epe".
   [[nodiscard]] const std::string& metric() const { return document.figures.front().first; }
   [[nodiscard]] double value() const { return std::get<double>(document.figures.front().second); }
 };
@@ -61,6 +61,7 @@ class Scoring {
   double working_threshold_ = 0.25;
   std::vector<std::filesystem::path> outputs_;
   std::optional<eval::Dataset> dataset_;
+  bool of_flow_ = false;
 };
 
 }  // namespace tercel::cli

@@ -8,12 +8,15 @@
 #include "command.hpp"
 #include "data/tub.hpp"
 #include "engine/engine_state.hpp"
+#include "flow/recipe.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/read_model.hpp"
+#include "image_options.hpp"
 #include "model/settings.hpp"
 #include "model_options.hpp"
 #include "output.hpp"
 #include "report_files.hpp"
+#include "train/flow/networks.hpp"
 #include "train/learner.hpp"
 #include "train/networks.hpp"
 #include "train/trainer.hpp"
@@ -33,12 +36,14 @@ class Train final : public Command {
     report.names = "--report";
     report.help = "Write the figures and the loss plot as .html, .json or .csv; may be repeated";
     std::vector<Option> own{
-        {"DATASET", &data_, "IDX files, a folder with a folder for each class, or tubs", "", true},
+        {"DATASET", &data_, "IDX files, a folder for each class, tubs, pairs with their flow, or `generated`", "",
+         true},
         {"-o,--output", &output_, "The .onnx file to write", "FILE"},
         report,
         {.names = "--variant", .target = &variant_, .help = "Which pilot; by default classic", .choices = kVariants},
         {"--crop", &crop_, "The pixels that a new pilot ignores, as TOP[,BOTTOM[,LEFT,RIGHT]]", "LIST"},
-        {"--loss", &task_.loss, "For a pilot: l2, the default, or l1", "NAME"},
+        {"--loss", &task_.loss, "For a pilot, l2 or l1; for flow, multiscale or robust", "NAME"},
+        {"--size", &size_, "For flow: the height and width to train on; by default 384x448", "HxW"},
         {"--validation", &validation_, "The share of the examples that is held out", "SHARE"},
         {"--limit", &limit_, "Use only this many examples of each data set", "N"}};
     std::ranges::copy(recipe_.options(), std::back_inserter(own));
@@ -50,11 +55,9 @@ class Train final : public Command {
                 {"--profile", &profile_, "Only time a step and its kernels"}});
     std::vector<Option> options = model_.around(own);
     options.front().names = "NETWORK";
-    options.front().help = "digits, pilot, or a model file to fine-tune";
-    constexpr std::array kNotForTraining{"--calibration",     "--family",        "--task",
-                                         "--keypoints",       "--anchors",       "--columns",
-                                         "--classes-per-box", "--max-detections"};
-    std::erase_if(options, [&](const Option& option) { return std::ranges::count(kNotForTraining, option.names) > 0; });
+    options.front().help = "digits, pilot, pwcnet, pwcnet-small, or a model file to fine-tune";
+    drop_options_of_detectors(options);
+    std::erase_if(options, [](const Option& option) { return option.names == "--calibration"; });
     return {"train", "Train a built-in network, or fine-tune a model",
             "  tercel train digits mnist -o digits.onnx\n"
             "  tercel train pilot laps1 laps2 -o pilot.onnx --crop 40 --report loss.html\n"
@@ -121,12 +124,26 @@ class Train final : public Command {
     return pixels;
   }
 
+  static train::PwcOptions pwc_options(const BuildOptions& options) {
+    Model holder;
+    for (const auto& [key, value] : options.settings) holder.metadata["tercel." + key] = value;
+    const auto is_on = [&](std::string_view key) {
+      return choose(key, setting(holder, key).value_or("on"), {"off", "on"}) == 1;
+    };
+    return {static_cast<int>(number_setting(holder, "levels", 6, 2, 7)),
+            static_cast<int>(number_setting(holder, "range", 4, 1, 8)), is_on("dense"), is_on("context")};
+  }
+
   std::unique_ptr<train::Task> make_task(const BuildOptions& options) {
     const std::string& network = model_.path();
     task_.data = {data_.begin(), data_.end()};
     task_.validation = number_option("--validation", validation_, 0, 0.9).value_or(-1);
     task_.limit = limit_;
     task_.seed = recipe_.seed();
+    for (const float side : numbers_in("--size", size_))
+      task_.size.push_back(static_cast<int64_t>(std::clamp(side, 0.0F, 1e6F)));
+    if (!size_.empty() && (task_.size.size() != 2 || std::ranges::contains(task_.size, 0)))
+      throw UsageError("--size is like 384x448");
     if (network == "pilot") {
       const auto variant = variant_.empty() ? 0 : std::ranges::find(kVariants, variant_) - kVariants.begin();
       return train::driving_task(train::pilot_network(static_cast<train::PilotVariant>(variant), crop(), task_.seed),
@@ -134,8 +151,11 @@ class Train final : public Command {
     }
     if (!variant_.empty() || !crop_.empty()) throw UsageError("--variant and --crop are for the network pilot");
     if (network == "digits") return train::digits_task(task_);
+    if (network == "pwcnet") return train::flow_task(train::pwcnet_network(pwc_options(options), task_.seed), task_);
+    if (network == "pwcnet-small") return train::flow_task(train::small_pwcnet_network(task_.seed), task_);
     if (!fs::path(network).has_extension() && !fs::exists(network))
-      throw UsageError(fmt::format("NETWORK is digits, pilot or a model file, not `{}`", network));
+      throw UsageError(
+          fmt::format("NETWORK is digits, pilot, pwcnet, pwcnet-small or a model file, not `{}`", network));
 
     task_.fine_tuning = true;
     Model model = read_model(network, {options.weights, options.settings});
@@ -148,6 +168,7 @@ class Train final : public Command {
     // What a checkpoint holds besides the model is not passed on.
     std::erase_if(model.body.constants, [](const auto& entry) { return entry.first.starts_with("tercel.training"); });
     model.metadata.erase("tercel.training");
+    if (flow::is_flow_model(model)) return train::flow_task(std::move(model), task_);
     return (data::is_tub(data_.front()) ? train::driving_task : train::classification_task)(std::move(model), task_);
   }
 
@@ -159,6 +180,7 @@ class Train final : public Command {
   std::string output_;
   std::string variant_;
   std::string crop_;
+  std::string size_;
   std::string validation_;
   std::string checkpoint_;
   int limit_ = 0;

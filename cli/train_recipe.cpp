@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "train/task.hpp"
 
 namespace tercel::cli {
 namespace {
@@ -48,6 +49,7 @@ std::vector<Option> RecipeOptions::options() {
 
 train::Recipe RecipeOptions::applied_to(train::Recipe recipe, int64_t examples) const {
   if (steps_ > 0 && epochs_ > 0) throw UsageError("--steps and --epochs exclude each other");
+  if (epochs_ > 0 && examples == train::kEndless) throw UsageError("generated pairs have no epochs; give --steps");
   const int64_t samples = epochs_ > 0 ? epochs_ * examples : recipe.steps * recipe.batch;
   if (batch_ > 0) recipe.batch = batch_;
   recipe.steps = steps_ > 0 ? steps_ : ceil_div(samples, recipe.batch);

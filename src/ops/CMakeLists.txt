@@ -5,4 +5,4 @@ tercel_library(
   PUBLIC tercel_graph)
 
 # What training adds.
-target_sources(tercel_ops PRIVATE gradients.cpp training.cpp)
+target_sources(tercel_ops PRIVATE flow_gradients.cpp gradients.cpp render_pair.cpp training.cpp)

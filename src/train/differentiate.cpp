@@ -1,12 +1,24 @@
 #include "train/differentiate.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/fail.hpp"
 #include "base/numbers.hpp"
+#include "graph/rewrite.hpp"
+#include "ops/support.hpp"
 #include "train/gradient_rules.hpp"
 
 namespace tercel::train {
+
+void Detach::evaluate(const Evaluation& evaluation) { store(evaluation.outputs[0], evaluation.inputs[0]); }
+
+void remove_detachments(Graph& graph) {
+  const auto remove = [](Graph& /*graph*/, const Node& node) {
+    return node.as<Detach>() != nullptr ? replace(node, node.inputs[0]) : Patch{};
+  };
+  rewrite(graph, std::array{Rule{"detach", remove}});
+}
 
 std::vector<Expr> differentiate(const Expr& result, const Expr& seed, const Values& variables) {
   Graph& graph = result.graph();
@@ -14,7 +26,8 @@ std::vector<Expr> differentiate(const Expr& result, const Expr& seed, const Valu
   std::vector<bool> varies(graph.value_count());
   for (const Value* variable : variables) varies[variable->id] = true;
   for (const Node* node : nodes) {
-    const bool any = std::ranges::any_of(node->inputs, [&](const Value* input) { return varies[input->id]; });
+    const bool any = node->as<Detach>() == nullptr &&
+                     std::ranges::any_of(node->inputs, [&](const Value* input) { return varies[input->id]; });
     for (const Value* output : node->outputs)
       varies[output->id] = varies[output->id] || (any && is_float(output->type));
   }

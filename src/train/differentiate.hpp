@@ -10,6 +10,17 @@ namespace tercel::train {
 /// that they differentiate, with kGradientSuffix. Throws, naming the node, where an operator has no gradient.
 std::vector<Expr> differentiate(const Expr& result, const Expr& seed, const Values& variables);
 
+/// Passes its input on, and no gradient back.
+struct Detach {
+  static std::string_view name() { return "Detach"; }
+  static std::string attributes() { return {}; }
+  static Types infer(const Types& inputs) { return inputs; }
+  static void evaluate(const Evaluation& evaluation);
+};
+
+/// No back end has it.
+void remove_detachments(Graph& graph);
+
 inline constexpr std::string_view kGradientSuffix = "/gradient";
 
 }  // namespace tercel::train

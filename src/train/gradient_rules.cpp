@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "ops/cost_volume.hpp"
+#include "ops/flow_gradients.hpp"
 #include "ops/gradients.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
@@ -178,6 +180,14 @@ Expr gradient(const Pool& op, const Backward& at) {
   return gradient(Resize{averaging(0), averaging(1)}, at);
 }
 
+Expr gradient(const Warp& op, const Backward& at) {
+  return at.operand(0).apply(WarpGradient{op, at.index == 1}, at.operand(1), at.dy);
+}
+
+Expr gradient(const CostVolume& op, const Backward& at) {
+  return at.operand(1 - at.index).apply(CostVolumeGradient{op.radius, at.index == 1}, at.dy);
+}
+
 // A convolution and a transposed one are each other's gradients.
 
 Expr weight_gradient(const Conv& conv, const Expr& image, const Expr& dy, size_t index) {
@@ -228,8 +238,8 @@ Expr gradient_among(const Backward& at) {
 
 Expr gradient_by_input(const Backward& at) {
   return gradient_among<Conv, ConvTranspose, MatMul, Unary, Binary, Where, Cast, Dropout, Reduce, Softmax, Normalise,
-                        CrossEntropy, Reshape, Transpose, Broadcast, Slice, Concat, Pad, SpaceToDepth, Resize, Pool>(
-      at);
+                        CrossEntropy, Reshape, Transpose, Broadcast, Slice, Concat, Pad, SpaceToDepth, Resize, Pool,
+                        Warp, CostVolume>(at);
 }
 
 }  // namespace tercel::train

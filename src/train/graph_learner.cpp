@@ -56,6 +56,7 @@ Graph step_graph(const Lesson& lesson, bool scales_loss) {
     state.insert(state.end(), updated.begin() + 1, updated.end());
   }
   graph.set_outputs(state);
+  remove_detachments(graph);
   simplify(graph);
   return graph;
 }

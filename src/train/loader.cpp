@@ -71,6 +71,7 @@ void Loader::fill(int64_t step, std::span<Tensor> batch, Order& order) const {
 
 int64_t Loader::example_at(int64_t position, Order& order) const {
   const int64_t count = task_.count(Split::Training);
+  if (count == kEndless) return position;
   if (order.epoch != position / count) {
     order.epoch = position / count;
     order.examples.resize(count);

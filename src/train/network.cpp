@@ -10,6 +10,7 @@
 #include "ops/views.hpp"
 #include "standard/scope.hpp"
 #include "tasks/ancestry.hpp"
+#include "train/differentiate.hpp"
 
 namespace tercel::train {
 namespace {
@@ -112,6 +113,11 @@ std::optional<size_t> Network::index_of(const std::string& name) const {
   return found != parameters_.end() ? std::optional<size_t>(found - parameters_.begin()) : std::nullopt;
 }
 
+Expr Network::find(const std::string& name) const {
+  require(results_.contains(name), "the model has no tensor {}", name);
+  return results_.at(name);
+}
+
 std::vector<Expr> Network::operator()(const std::vector<Expr>& inputs) {
   const Model::Body& body = model_.body;
   require(inputs.size() == body.inputs.size(), "the model has {} inputs, and this task gives it {}", body.inputs.size(),
@@ -155,6 +161,8 @@ std::vector<Expr> Network::operator()(const std::vector<Expr>& inputs) {
       scope.bind(node.outputs[0],
                  x.move_axis(channels, x.rank() - 1).apply(op, *dropout_key_).move_axis(x.rank() - 1, channels));
     }
+    if (dropout_key_ && node.type == "Identity" && node.name.contains("detach"))
+      scope.bind(node.outputs.at(0), value(node.outputs[0]).apply(Detach{}));
     for (const std::string& name : node.outputs) {
       if (!name.empty()) results_.insert_or_assign(name, value(name));
     }

@@ -35,7 +35,8 @@ Model with_values(Model model, std::span<const Parameter> parameters, std::span<
 /// A model inside a graph, with its parameters as values of that graph.
 class Network {
  public:
-  /// With a `dropout_key` it is in training mode: it drops out, and normalises by the batch's statistics.
+  /// With a `dropout_key` it is in training mode: it drops out, normalises by the batch's statistics, and lets no
+  /// gradient through an Identity with "detach" in its name.
   Network(const Model& model, std::span<const Parameter> parameters, std::vector<Expr> values,
           std::optional<Expr> dropout_key);
 
@@ -43,7 +44,7 @@ class Network {
   std::vector<Expr> operator()(const std::vector<Expr>& inputs);
 
   /// A value of the model, by its name, once the nodes have been added.
-  [[nodiscard]] Expr find(const std::string& name) const { return results_.at(name); }
+  [[nodiscard]] Expr find(const std::string& name) const;
   /// The parameters, with the statistics as this batch leaves them.
   [[nodiscard]] const std::vector<Expr>& values() const { return values_; }
 

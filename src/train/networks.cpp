@@ -17,23 +17,37 @@ Tensor initial_weights(const Shape& shape, int64_t terms, float gain, Random& ra
   return weights;
 }
 
+void LayerBuilder::share(const std::string& name) {
+  parameters_ = &shared_[name];
+  used_ = 0;
+}
+
+std::string LayerBuilder::parameter(const Shape& shape, int64_t terms, float gain) {
+  if (used_ == parameters_->size()) {
+    parameters_->push_back(terms > 0 ? constant(initial_weights(shape, terms, gain, random_), "weights")
+                                     : constant(Tensor(DataType::Float32, shape), "bias"));
+  }
+  return (*parameters_)[used_++];
+}
+
 std::string LayerBuilder::dense(const std::string& x, int64_t inputs, int64_t outputs, bool bias, float gain) {
-  const std::string weights = constant(initial_weights({inputs, outputs}, inputs, gain, random_), "weights");
-  return bias ? add("Gemm", {x, weights, constant(Tensor(DataType::Float32, {outputs}), "bias")})
-              : add("MatMul", {x, weights});
+  const std::string weights = parameter({inputs, outputs}, inputs, gain);
+  return bias ? add("Gemm", {x, weights, parameter({outputs})}) : add("MatMul", {x, weights});
 }
 
 std::string LayerBuilder::conv(const std::string& x, int64_t inputs, int64_t outputs, const WindowAxis& window,
                                float gain) {
   const int64_t size = window.size;
-  return add(
-      "Conv",
-      {x, constant(initial_weights({outputs, inputs, size, size}, inputs * size * size, gain, random_), "weights"),
-       constant(Tensor(DataType::Float32, {outputs}), "bias")},
-      {{"kernel_shape", Integers(2, size)},
-       {"strides", Integers(2, window.stride)},
-       {"dilations", Integers(2, window.dilation)},
-       {"pads", Integers{window.pad_before, window.pad_before, window.pad_after, window.pad_after}}});
+  return add("Conv", {x, parameter({outputs, inputs, size, size}, inputs * size * size, gain), parameter({outputs})},
+             {{"kernel_shape", Integers(2, size)},
+              {"strides", Integers(2, window.stride)},
+              {"dilations", Integers(2, window.dilation)},
+              {"pads", Integers{window.pad_before, window.pad_before, window.pad_after, window.pad_after}}});
+}
+
+std::string LayerBuilder::transposed_conv(const std::string& x, int64_t inputs, int64_t outputs, float gain) {
+  return add("ConvTranspose", {x, parameter({inputs, outputs, 4, 4}, 4 * inputs, gain), parameter({outputs})},
+             {{"kernel_shape", Integers{4, 4}}, {"strides", Integers{2, 2}}, {"pads", Integers(4, 1)}});
 }
 
 Model digits_network(uint64_t seed) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "formats/model_builder.hpp"
 #include "ops/window.hpp"
@@ -18,9 +20,20 @@ class LayerBuilder : public ModelBuilder {
   /// `gain` scales the weights.
   std::string dense(const std::string& x, int64_t inputs, int64_t outputs, bool bias = true, float gain = 1);
   std::string conv(const std::string& x, int64_t inputs, int64_t outputs, const WindowAxis& window, float gain = 1);
+  /// Doubles an image's size.
+  std::string transposed_conv(const std::string& x, int64_t inputs, int64_t outputs, float gain = 1);
+
+  /// From now on, the layers that are added have the weights of those that were added first under this name, in order.
+  void share(const std::string& name);
 
  private:
+  /// A bias has no terms.
+  std::string parameter(const Shape& shape, int64_t terms = 0, float gain = 1);
+
   Random random_;
+  std::map<std::string, std::vector<std::string>> shared_;
+  std::vector<std::string>* parameters_ = &shared_[""];
+  size_t used_ = 0;
 };
 
 /// Uniform, with the variance 2 gain² / terms.

@@ -15,6 +15,9 @@ namespace tercel::train {
 
 enum class Split : uint8_t { Training, Validation, Test };
 
+/// The count of examples that are made as they are needed, and so come in order.
+inline constexpr int64_t kEndless = int64_t{1} << 40;
+
 /// One example's place in the tensors of a batch.
 struct Row {
   std::span<Tensor> batch;
@@ -69,6 +72,7 @@ struct TaskOptions {
   double validation = -1;  ///< The share of the examples that is held out; below zero, the task's usual one.
   int64_t limit = 0;       ///< The most examples to take from each set; zero for all.
   std::string loss;        ///< Empty for the task's usual one.
+  Shape size;              ///< For flow: the height and width that are trained on; empty for the usual ones.
   uint64_t seed = 0;
   bool fine_tuning = false;
 };
@@ -79,5 +83,7 @@ std::unique_ptr<Task> classification_task(Model model, const TaskOptions& option
 std::unique_ptr<Task> digits_task(const TaskOptions& options);
 /// For a pilot, on tubs.
 std::unique_ptr<Task> driving_task(Model model, const TaskOptions& options);
+/// For a two-frame model, on folders of pairs or on the data "generated".
+std::unique_ptr<Task> flow_task(Model model, const TaskOptions& options);
 
 }  // namespace tercel::train

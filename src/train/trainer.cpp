@@ -208,16 +208,18 @@ class Run {
     if (task.count(Split::Test) > 0) score = Validator(lesson_, Split::Test, device_.target)(weights);
     task.describe(score, document);
     const double training_loss = progress_.losses.empty() ? NAN : progress_.losses.back()[1];
-    document.figures.insert(document.figures.end(),
-                            {{"loss", score ? score->loss : training_loss},
-                             {"training_loss", training_loss},
-                             {"steps", step()},
-                             {"best_step", progress_.best.empty() ? step() : static_cast<int64_t>(now_.best_step)},
-                             {"training_examples", task.count(Split::Training)},
-                             {"validation_examples", task.count(Split::Validation)},
-                             {"test_examples", task.count(Split::Test)},
-                             {"step_ms", step_ms},
-                             {"seconds", seconds()}});
+    document.figures.insert(
+        document.figures.end(),
+        {{"loss", score ? score->loss : training_loss},
+         {"training_loss", training_loss},
+         {"steps", step()},
+         {"best_step", progress_.best.empty() ? step() : static_cast<int64_t>(now_.best_step)},
+         {"training_examples",
+          task.count(Split::Training) == kEndless ? step() * lesson_.recipe.batch : task.count(Split::Training)},
+         {"validation_examples", task.count(Split::Validation)},
+         {"test_examples", task.count(Split::Test)},
+         {"step_ms", step_ms},
+         {"seconds", seconds()}});
     learner_.describe(document);
     report::Table& history = document.tables.emplace_back(report::Table{"validations", {"step", "loss", "error"}});
     for (const auto& [at, loss, error] : progress_.validations)

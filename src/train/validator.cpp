@@ -12,7 +12,8 @@ namespace {
 Types batch_types(const Lesson& lesson, Split split) {
   // Each run takes the weights anew, so small examples go many at a time.
   constexpr int64_t kElements = 1 << 19;
-  const int64_t filling = kElements / lesson.task.batch_types(split, 1).front().size();
+  const bool drawn = lesson.task.count(Split::Training) == kEndless;
+  const int64_t filling = drawn ? 1 : kElements / lesson.task.batch_types(split, 1).front().size();
   return lesson.task.batch_types(split, std::min(std::max(lesson.recipe.batch, filling), lesson.task.count(split)));
 }
 

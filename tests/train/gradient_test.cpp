@@ -9,9 +9,11 @@
 #include "base/numbers.hpp"
 #include "engine/engine_state.hpp"
 #include "ops/conv.hpp"
+#include "ops/cost_volume.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
+#include "ops/sample.hpp"
 #include "ops/training.hpp"
 #include "ops/views.hpp"
 #include "support/graphs.hpp"
@@ -68,6 +70,17 @@ Expr transposed_convolution(Maker& make, unsigned seed) {
   };
   return make.convolved(make.image(groups * make.between(1, 20)), ConvTranspose{{axis(), axis()}, groups},
                         groups * make.between(1, 20));
+}
+
+/// Large enough for Winograd's method, and behind a ReLU, whose gate it then takes in.
+Expr wide_convolution(Maker& make, unsigned seed) {
+  const int64_t stride = 1 + seed % 2;
+  const auto axis = [&] {
+    return WindowAxis{stride == 1 ? 3 : make.between(5, 6), stride, 1, seed % 3 == 2, seed % 3 == 2};
+  };
+  const Expr x =
+      make.variable({3, make.between(20, 50), stride * 18 + make.between(0, 5), stride * 18 + make.between(0, 5)});
+  return make.convolved(seed % 4 < 2 ? x.unary(UnaryKind::Relu) : x, Conv{{axis(), axis()}}, make.between(30, 70));
 }
 
 Expr layers(Maker& make, unsigned seed) {
@@ -167,6 +180,17 @@ Expr resize(Maker& make, unsigned /*seed*/) {
   return x.apply(Resize{taps(x.dim(2)), taps(x.dim(3))});
 }
 
+Expr cost_volume(Maker& make, unsigned seed) {
+  const Expr first = make.image();
+  return first.apply(CostVolume{1 + seed % 4}, make.variable(first.shape()));
+}
+
+Expr warp(Maker& make, unsigned seed) {
+  const Expr x = make.image();
+  const Expr flow = make.variable({x.dim(0), 2, x.dim(2), x.dim(3)}, 2);
+  return x.apply(Warp{seed % 2 == 0 ? Outside::Zeros : Outside::Border, 1.25F, -0.625F}, flow);
+}
+
 Expr dropout(Maker& make, unsigned seed) {
   const Expr x = make.image();
   return x.apply(Dropout{{0.3F, seed}}, x.scalar(12345));
@@ -242,14 +266,17 @@ TEST_P(Gradient, OnCpu) { check_device("cpu", "fp32", 1e-4); }
 TEST_P(Gradient, OnCuda) { check_device("cuda", "fp32", 1e-4); }
 TEST_P(Gradient, OnCudaInHalf) { check_device("cuda", "half", GetParam().has_kinks_after_sums ? 5e-2 : 4e-3); }
 
-INSTANTIATE_TEST_SUITE_P(
-    , Gradient,
-    testing::Values(Case{"convolution", 32, convolution}, Case{"transposed_convolution", 24, transposed_convolution},
-                    Case{"layers", 4, layers, true}, Case{"function", 26, function}, Case{"arithmetic", 24, arithmetic},
-                    Case{"product", 9, product}, Case{"along_axes", 24, along_axes}, Case{"batch_norm", 3, batch_norm},
-                    Case{"movement", 18, movement}, Case{"pool", 16, pool}, Case{"resize", 6, resize},
-                    Case{"dropout", 3, dropout}, Case{"cross_entropy", 4, cross_entropy}),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Gradient,
+                         testing::Values(Case{"convolution", 32, convolution},
+                                         Case{"transposed_convolution", 24, transposed_convolution},
+                                         Case{"wide_convolution", 6, wide_convolution}, Case{"layers", 4, layers, true},
+                                         Case{"function", 26, function}, Case{"arithmetic", 24, arithmetic},
+                                         Case{"product", 9, product}, Case{"along_axes", 24, along_axes},
+                                         Case{"batch_norm", 3, batch_norm}, Case{"movement", 18, movement},
+                                         Case{"pool", 16, pool}, Case{"resize", 6, resize},
+                                         Case{"cost_volume", 6, cost_volume}, Case{"warp", 6, warp},
+                                         Case{"dropout", 3, dropout}, Case{"cross_entropy", 4, cross_entropy}),
+                         testing::PrintToStringParamName());
 
 TEST(Differentiate, NamesTheNodeWithoutAGradient) {
   Sketch sketch;

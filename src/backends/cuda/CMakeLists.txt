@@ -33,7 +33,8 @@ tercel_library(cuda
   PUBLIC tercel_runtime
   PRIVATE CUDA::cudart_static)
 target_sources(tercel_cuda PRIVATE
-  training/bindings.cpp training/dense.cu training/elements.cu training/stepper.cpp training/weight_gradient.cu)
+  training/bind_flow.cpp training/bindings.cpp training/dense.cu training/elements.cu training/flow.cu
+  training/stepper.cpp training/weight_gradient.cu)
 set_target_properties(tercel_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_ARCHITECTURES "${TERCEL_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY None)
 target_compile_options(tercel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xfatbin=-compress-all>")

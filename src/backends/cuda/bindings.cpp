@@ -9,7 +9,7 @@ namespace tercel::cuda {
 
 const Binding* find_binding(const Operator& op) {
   for (const auto& bindings : {training_bindings(), array_bindings(), conv_bindings(), custom_bindings(),
-                               image_bindings(), rounded_bindings()}) {
+                               flow_training_bindings(), image_bindings(), rounded_bindings()}) {
     for (const Binding& binding : bindings) {
       if (binding.matches(op)) return &binding;
     }

@@ -87,6 +87,7 @@ const Binding* find_binding(const Operator& op);
 std::span<const Binding> array_bindings();
 std::span<const Binding> conv_bindings();
 std::span<const Binding> custom_bindings();
+std::span<const Binding> flow_training_bindings();
 std::span<const Binding> image_bindings();
 std::span<const Binding> rounded_bindings();
 std::span<const Binding> training_bindings();

@@ -10,6 +10,7 @@
 #include "ops/gradients.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
+#include "ops/render_pair.hpp"
 #include "ops/resize.hpp"
 #include "ops/sample.hpp"
 #include "ops/training.hpp"
@@ -143,6 +144,7 @@ bool can_lower(const Node& node) {
   if (const auto* custom = node.as<Custom>()) return custom->definition->run_cuda != nullptr;
   if (node.as<SpaceToDepth>() != nullptr || node.as<Quantise>() != nullptr || node.as<Dequantise>() != nullptr)
     return true;
+  if (node.as<RenderPair>() != nullptr) return true;
   const auto* pad = node.as<Pad>();
   if (pad != nullptr && pad->mode == PadMode::Constant) return true;
 
