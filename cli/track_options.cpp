@@ -107,7 +107,7 @@ std::optional<Calibration> TrackedCamera::calibration() const {
   if (intrinsics_.empty()) {
     calibration = Calibration::read({calibration_files_.begin(), calibration_files_.end()}, calibration_);
   } else {
-    const std::vector<double> numbers = numbers_of("--intrinsics", {intrinsics_});
+    const std::vector<double> numbers = numbers_of("--intrinsics", intrinsics_);
     if (numbers.size() != 3 || numbers[0] <= 0) throw UsageError("--intrinsics: give F,CX,CY, such as 1000,640,360");
     calibration = {.left = {{numbers[0], numbers[0], numbers[1], numbers[2]}}, .baseline = calibration_.baseline};
   }

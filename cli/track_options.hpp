@@ -55,7 +55,7 @@ class TrackedCamera {
   double skew_ms_ = 0;
   std::vector<std::string> calibration_files_;
   CalibrationOptions calibration_;
-  std::string intrinsics_;
+  std::vector<std::string> intrinsics_;
   int disparities_ = 0;
   std::vector<std::string> heights_;
   std::vector<std::string> region_;

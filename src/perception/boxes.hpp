@@ -36,7 +36,7 @@ inline bool shows_whole_height(const Rect& box, int frame_height) {
 }
 
 /// The standard deviation of a detected edge, in pixels, and of the box's height, as a share of it.
-inline double edge_jitter(double height) { return std::hypot(0.015 * height, 0.7); }
+inline double edge_jitter(double height) { return std::hypot(0.04 * height, 0.7); }
 inline double height_jitter(double height) { return std::numbers::sqrt2 * edge_jitter(height) / height; }
 
 }  // namespace tercel::perception

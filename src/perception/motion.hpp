@@ -78,6 +78,7 @@ class Approach {
     range_.predict(dt, kWander);
     if ((unmeasured_ += dt) > kStale && missed_ > 0) last_.reset();
     ++missed_;
+    watched_ += dt;
   }
 
   /// A measurement that does not fit is taken for a mismatch, unless the next ones do not fit either.
@@ -92,6 +93,7 @@ class Approach {
       return;
     } else {
       range_ = {measured.metres, noise, kFirstSpeed};
+      watched_ = 0;
     }
     last_ = measured;
     unmeasured_ = 0;
@@ -108,13 +110,17 @@ class Approach {
   [[nodiscard]] std::optional<float> closing_speed() const {
     const double tolerable = std::max({std::abs(range_.rate) / 2, range_.value / 10, 1.0});
     if (!distance() || range_.rate_variance > square(tolerable) || range_.covariance == 0) return std::nullopt;
+    // As an object comes into view, its box grows for a few frames wherever it is going.
+    constexpr double kSettling = 0.5;  // s.
+    if (last_->method != Distance::Method::Stereo && watched_ < kSettling) return std::nullopt;
     return static_cast<float>(0 - range_.rate);
   }
 
+  /// Only if it closes by two standard deviations, as noise must not raise an alarm.
   [[nodiscard]] std::optional<float> time_to_contact() const {
     constexpr double kHorizon = 60;  // s.
     const std::optional<float> speed = closing_speed();
-    if (!speed || *speed * kHorizon < range_.value) return std::nullopt;
+    if (!speed || *speed * kHorizon < range_.value || square(*speed / 2) < range_.rate_variance) return std::nullopt;
     return static_cast<float>(range_.value / *speed);
   }
 
@@ -123,6 +129,7 @@ class Approach {
   std::optional<Distance> last_;
   double unmeasured_ = 0;  // Seconds since then.
   int missed_ = 0;         // Frames since then.
+  double watched_ = 0;     // Seconds since the first.
 };
 
 }  // namespace tercel::perception

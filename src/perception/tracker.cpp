@@ -211,7 +211,8 @@ class Tracker::State {
     if (shows_whole_height(found.box, height_)) {
       // As if it were 1.5 m tall before a focal length of 1000 pixels. The factor cancels in the time to contact.
       const float range = 1500 / found.box.height;
-      object.looming.update({range, static_cast<float>(range * height_jitter(found.box.height))});
+      const auto sigma = static_cast<float>(range * height_jitter(found.box.height));
+      object.looming.update({.metres = range, .sigma = sigma, .method = Distance::Method::Size});
     }
     if (!measure) return;
     found.class_id = object.votes.winner();

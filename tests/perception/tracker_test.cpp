@@ -187,6 +187,17 @@ TEST(Tracker, TimeToContactComesFromGrowthWithoutADistance) {
   EXPECT_FALSE(film.tracks[1].time_to_contact);
 }
 
+TEST(Tracker, ABoxThatSettlesAndJittersThreatensNoContact) {
+  Film film;
+  std::mt19937 random(5);
+  for (int frame = 0; frame < 200; ++frame) {
+    Detection found = person(0);
+    found.box.height = std::min(85 + 5 * frame, 100) + random() % 7;
+    film.show({found});
+    for (const Track& track : film.tracks) ASSERT_FALSE(track.time_to_contact) << frame;
+  }
+}
+
 TEST(Tracker, IgnoresBoxesThatAreNoneAndRefusesAnEarlierTime) {
   Film film;
   film.hold({person(NAN), person(INFINITY), person(0, NAN), {0, "", 1, {0, 0, 0, 10}}}, 5);
