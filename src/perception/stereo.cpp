@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "ops/image_math.hpp"
@@ -31,8 +33,22 @@ constexpr int kVector = 16;  // Disparities come in whole vectors.
 
 /// Four times a pixel's brightness. The first byte of YUV and grey is that already.
 template <int Bytes>
+int level_of(int first, int second, int third) {
+  return Bytes >= 3 ? first + 2 * second + third : 4 * first;
+}
+template <int Bytes>
 int level_of(const uint8_t* pixel) {
-  return Bytes >= 3 ? pixel[0] + 2 * pixel[1] + pixel[2] : 4 * pixel[0];
+  return Bytes >= 3 ? level_of<Bytes>(pixel[0], pixel[1], pixel[2]) : level_of<Bytes>(pixel[0], 0, 0);
+}
+
+/// A pixel and the next, each in the low bytes of a word. Nothing beyond them is read.
+template <int Bytes>
+std::pair<uint32_t, uint32_t> two_pixels(const uint8_t* pixel) {
+  if constexpr (Bytes < 3) return {pixel[0], pixel[Bytes]};
+  std::array<uint32_t, 2> words{};
+  std::memcpy(&words[0], pixel, 4);
+  std::memcpy(&words[1], pixel + 2 * Bytes - 4, 4);
+  return {words[0], words[1] >> 8 * (4 - Bytes)};
 }
 
 /// Beyond its sides, a frame repeats them.
@@ -66,13 +82,25 @@ void rectify_row(const Eye& eye, int x, int y, std::span<int16_t> levels) {
   };
   auto next = place(0);
   for (size_t start = 0; start < levels.size(); start += kPiece) {
-    auto [u, v] = std::exchange(next, place(start + kPiece));
+    const auto [u, v] = std::exchange(next, place(start + kPiece));
     const int du = (next.first - u) / kPiece;
     const int dv = (next.second - v) / kPiece;
-    for (size_t i = start; i < std::min(start + kPiece, levels.size()); ++i, u += du, v += dv) {
-      const uint8_t* pixel = image.pixels + (v >> kFraction) * image.stride + ptrdiff_t{u >> kFraction} * Bytes;
-      const auto across = [&](const uint8_t* at) { return blend(level_of<Bytes>(at), level_of<Bytes>(at + Bytes), u); };
-      levels[i] = static_cast<int16_t>(blend(across(pixel), across(pixel + image.stride), v));
+    // Fetching cannot be vectorised, so it is kept apart from the arithmetic, which can.
+    std::array<std::array<uint32_t, kPiece>, 4> corners;
+    const int count = static_cast<int>(std::min<size_t>(kPiece, levels.size() - start));
+    for (int i = 0; i < count; ++i) {
+      const uint8_t* pixel =
+          image.pixels + ((v + i * dv) >> kFraction) * image.stride + ptrdiff_t{(u + i * du) >> kFraction} * Bytes;
+      std::tie(corners[0][i], corners[1][i]) = two_pixels<Bytes>(pixel);
+      std::tie(corners[2][i], corners[3][i]) = two_pixels<Bytes>(pixel + image.stride);
+    }
+    for (int i = 0; i < count; ++i) {
+      const auto level = [&](int corner) {
+        const uint32_t word = corners[corner][i];
+        return level_of<Bytes>(word & 0xFF, word >> 8 & 0xFF, word >> 16 & 0xFF);
+      };
+      const int above = blend(level(0), level(1), u + i * du);
+      levels[start + i] = static_cast<int16_t>(blend(above, blend(level(2), level(3), u + i * du), v + i * dv));
     }
   }
 }
