@@ -25,11 +25,15 @@ bool for_each_frame(const std::vector<media::Source>& sources, const std::functi
   Progress images("images", std::ranges::count_if(sources, is_image));
   Progress frames("frames", 0);
   bool all_read = true;
-  while (std::optional<media::Frame> frame = reader.next()) {
+  const auto is_live = [](const media::Source& source) {
+    return source.kind == Kind::Camera || source.kind == Kind::Stream;
+  };
+  const bool may_stall = std::ranges::all_of(sources, is_live);
+  while (std::optional<media::Frame> frame = reader.next(may_stall ? was_interrupted : nullptr)) {
     const media::Source& source = sources[frame->source];
     if (was_interrupted()) {
       // That is the way to end a live source.
-      if (source.kind == Kind::Camera || source.kind == Kind::Stream) break;
+      if (is_live(source)) break;
       log::write(log::Level::Error, "interrupted at " + source.name);
       return false;
     }

@@ -10,9 +10,12 @@ using Kind = Source::Kind;
 FrameReader::FrameReader(std::vector<Source> sources)
     : sources_(std::move(sources)), decoder_([this](const std::stop_token& stop) { read_all(stop); }) {}
 
-std::optional<Frame> FrameReader::next() {
+std::optional<Frame> FrameReader::next(bool (*give_up)()) {
+  constexpr std::chrono::milliseconds kGlance(200);
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return finished_ || !ready_.empty(); });
+  while (!changed_.wait_for(lock, kGlance, [&] { return finished_ || !ready_.empty(); })) {
+    if (give_up != nullptr && give_up()) break;
+  }
   if (ready_.empty()) return std::nullopt;
   Frame frame = std::move(ready_.front());
   ready_.pop_front();

@@ -28,8 +28,8 @@ class FrameReader {
  public:
   explicit FrameReader(std::vector<Source> sources);
 
-  /// Waits for the next frame. Empty at the end.
-  std::optional<Frame> next();
+  /// Waits for the next frame. Empty at the end, or if `give_up` says so during a long wait.
+  std::optional<Frame> next(bool (*give_up)() = nullptr);
 
  private:
   static constexpr size_t kFramesAhead = 2;

@@ -88,9 +88,25 @@ def test_named_pipe_that_stalls_and_gets_a_new_writer(tercel, model, tmp_path):
             with (tmp_path / "pipe").open("wb", buffering=0) as pipe:
                 pipe.write(b"YUV4MPEG2 W%d H64 F25:1 Cmono\n" % width + (b"FRAME\n" + bytes(width * 64)) * 9)
                 run.until(width=width)
-                run.until(reason="stalled")
+                silent = run.until(reason="stalled")["time"]
+                if width == 64:
+                    run.until(lambda result, since=silent: result["time"] > since + 2.2)  # A stream is reopened by now.
+                    pipe.write(b"FRAME\n" + bytes(width * 64))
+                    run.until(frame=9)
             run.until(reason="ended")
         assert run.stop() == 0
+
+
+def test_detect_can_be_interrupted_while_its_source_stalls(tercel, model, tmp_path):
+    with cameras.Camera("http") as camera:
+        command = [tercel.binary, "detect", model, camera.address, "--json", "-o", tmp_path / "out.mp4"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert cameras.PASSWORD not in process.stdout.readline()
+            camera.picture = None
+            time.sleep(0.2)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=20) == 0
+    assert scenes.count_frames(tmp_path / "out.mp4") > 0
 
 
 def test_shell_pipe_is_a_recording(tercel, model, video):

@@ -56,6 +56,8 @@ class Decoder final : public VideoReader {
   std::string open_pipe(const std::string& path) {
     constexpr int kPollMilliseconds = 50;
     constexpr int kPipeBytes = 1 << 20;
+    // To close it on a writer that only pauses would end that writer, or lose the header.
+    watchdog_.wait_for_ever();
     pipe_.reset(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "r"));
     require(pipe_ != nullptr, "cannot open the pipe");
     pollfd wanted{::fileno(pipe_.get()), POLLIN};

@@ -13,6 +13,10 @@ class Watchdog {
 
   /// Until this is called, the source counts as live.
   void opened(bool live) { options_.live = options_.live.value_or(live); }
+  void wait_for_ever() {
+    options_.patience = std::chrono::years(100);
+    heard();
+  }
   void heard() { deadline_ = std::max(deadline_, Clock::now() + options_.patience); }
   /// Ends the extra time for opening.
   void saw_picture() { deadline_ = Clock::now() + options_.patience; }
