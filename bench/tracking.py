@@ -104,10 +104,10 @@ def time_all(scene: Path, folder: Path) -> None:
     pair = np.hstack([np.asarray(cv2.imread(str(scene / name))) for name in ("im0.png", "im1.png")])
     cv2.imwrite(str(folder / "pair.bmp"), pair)
     views = [*[folder / "pair.bmp"] * frames, "--side-by-side"]
-    time_loop("100 objects, stereo", folder, *views, "--camera-calibration", scene / "calib.txt")
-    time_loop(
-        "the same, 256 disparities", folder, *views, "--camera-calibration", scene / "calib.txt", "--disparities", 256
-    )
+    # The search starts from infinity, which is at a disparity of -doffs.
+    rectified = [*views, "--camera-calibration", scene / "calib.txt"]
+    time_loop("100 objects, stereo", folder, *rectified)
+    time_loop("the same, --disparities 256", folder, *rectified, "--disparities", 256)
     lens = {"camera_matrix": [1000, 0, 370, 0, 1000, 250, 0, 0, 1], "distortion_coefficients": [-0.1, 0, 0, 0]}
     (folder / "raw.json").write_text(json.dumps(lens))
     raw = ["--camera-calibration", folder / "raw.json", "--baseline", 0.2, "--disparities", 70]

@@ -38,7 +38,7 @@ void check(const LoopCamera& camera) {
           "stereo needs a calibration of both cameras, or a focal length and a baseline");
   require(camera.frame_rate == 0 || (camera.frame_rate >= 1e-3 && camera.frame_rate <= 1e6),
           "the frame rate is from 0.001 to 1000000");
-  require(camera.name.find('/') == std::string::npos, "a camera's name goes into file names, so it has no slash");
+  require(!camera.name.contains('/'), "a camera's name goes into file names, so it has no slash");
 }
 
 LoopOptions checked(LoopOptions options) {

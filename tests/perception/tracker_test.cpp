@@ -211,8 +211,10 @@ TEST(Tracker, StopsAllocatingAsObjectsComeAndGo) {
   int64_t before = 0;
   for (int frame = 0; frame < 600; ++frame) {
     if (frame == 300) before = allocation_count();
-    for (int object = 0; object < 20; ++object)
-      detections[object] = person(5000 * object + 200 * ((frame + object) / 20));
+    for (int object = 0; object < 20; ++object) {
+      const int leaps = (frame + object) / 20;
+      detections[object] = person(5000 * object + 200 * leaps);
+    }
     tracker.update(detections, frame / 25.0);
   }
   EXPECT_EQ(allocation_count(), before);
