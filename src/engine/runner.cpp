@@ -1,5 +1,6 @@
 #include <chrono>
 #include <map>
+#include <ranges>
 
 #include "base/fail.hpp"
 #include "engine/compiled_segment.hpp"
@@ -55,6 +56,12 @@ class SegmentRun {
       std::unique_ptr<Lane>& lane = lanes[part.backend];
       if (!lane) lane = part.backend->make_lane();
       parts_.push_back({part.plan->instantiate(*lane), std::vector<Tensor>(part.inputs.size())});
+      // A coprocessor's inputs are made where it reads them.
+      for (const auto& [index, source] : std::views::enumerate(part.inputs)) {
+        std::byte* place = parts_.back().executor->input_place(index);
+        if (place == nullptr || source.part == Partitioning::Source::kGraphInput) continue;
+        parts_[source.part].executor->place_output(source.index, place);
+      }
     }
   }
 

@@ -174,6 +174,12 @@ class CpuExecutor final : public Executor {
     return run_steps(inputs, frame, [](const Step& /*step*/) {});
   }
 
+  void place_output(size_t index, std::byte* place) override {
+    outputs_[index] = Tensor(outputs_[index].type(), outputs_[index].shape(), place);
+    std::ranges::transform(plan_.schedule().buffers, buffers_.begin(),
+                           [&](const Buffer& buffer) { return address_of(buffer); });
+  }
+
   std::span<const Tensor> time(std::span<const Tensor> inputs, const Frame& frame, bool each_step,
                                Timing& timing) override {
     auto start = std::chrono::steady_clock::now();
