@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -12,6 +11,7 @@
 #include "formats/onnx/onnx.hpp"
 #include "formats/read_model.hpp"
 #include "image_options.hpp"
+#include "interruptions.hpp"
 #include "model/settings.hpp"
 #include "model_options.hpp"
 #include "output.hpp"
@@ -26,8 +26,6 @@ namespace tercel::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-volatile std::sig_atomic_t interrupted = 0;
 
 class Train final : public Command {
  public:
@@ -85,9 +83,7 @@ class Train final : public Command {
         recipe_.applied_to(train::usual_recipe(*task, device), task->count(train::Split::Training));
     if (profile_) return print(train::profile_step(*task, recipe, device), json);
 
-    for (const int signal : {SIGINT, SIGTERM}) {
-      std::signal(signal, [](int own) { interrupted = 1, std::signal(own, SIG_DFL); });
-    }
+    catch_interruptions();
     using enum train::RunOptions::Earlier;
     const train::Outcome outcome =
         train::train(*task, recipe,
@@ -97,9 +93,10 @@ class Train final : public Command {
                                 : ResumeIfSame,
                       [&] {
                         const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-                        return interrupted != 0 || (stop_after_ > 0 && taken.count() >= stop_after_);
+                        return was_interrupted() || (stop_after_ > 0 && taken.count() >= stop_after_);
                       }});
-    require(outcome.finished || interrupted == 0, "interrupted; the same command goes on from {}", checkpoint.string());
+    require(outcome.finished || !was_interrupted(), "interrupted; the same command goes on from {}",
+            checkpoint.string());
     write_onnx(output_, outcome.model);
     report_.write(outcome.report);
     if (outcome.finished) {

@@ -5,5 +5,6 @@
 #include "tercel/detector.hpp"
 #include "tercel/engine.hpp"
 #include "tercel/error.hpp"
+#include "tercel/flow.hpp"
 #include "tercel/perception_loop.hpp"
 #include "tercel/pilot.hpp"
