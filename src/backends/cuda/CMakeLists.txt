@@ -7,8 +7,9 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
-# nvcc refuses a GCC that is newer than itself, so the host side of the kernels takes an older one.
-find_program(older_gcc NAMES g++-15 g++-14 g++-13 g++-12 g++-11)
+# nvcc refuses a GCC that is newer than itself, so the host side of the kernels takes an older one. Every
+# toolkit that will do accepts the first three.
+find_program(older_gcc NAMES g++-12 g++-13 g++-11 g++-14 g++-15)
 if(older_gcc AND NOT CMAKE_CUDA_HOST_COMPILER)
   set(CMAKE_CUDA_HOST_COMPILER ${older_gcc})
 endif()
