@@ -9,6 +9,8 @@ file(GLOB gcc_libraries ${arm_folder}/gcc/lib/gcc/aarch64-*/16.*)
 
 set(CMAKE_C_COMPILER clang-22 --target=aarch64-linux-gnu --gcc-install-dir=${gcc_libraries})
 set(CMAKE_CXX_COMPILER clang++-22 --target=aarch64-linux-gnu --gcc-install-dir=${gcc_libraries})
+# Clang names one of fmt's functions otherwise than the GCC that built Debian's library.
+set(CMAKE_CXX_FLAGS_INIT -DFMT_HEADER_ONLY)
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
