@@ -1,5 +1,7 @@
 // Engine::build, which needs everything from the importers to the quantiser.
 
+#include <algorithm>
+
 #include "api/widened.hpp"
 #include "base/fail.hpp"
 #include "base/log.hpp"
@@ -11,9 +13,16 @@
 namespace tercel {
 namespace {
 
+/// Whether the FPGA's training core can run it as it is, in floats.
+bool is_dense(const Model::Body& body) {
+  const auto has = [&](std::string_view type) { return std::ranges::contains(body.nodes, type, &Model::Node::type); };
+  return (has("Gemm") || has("MatMul")) && !has("Conv") && !has("ConvTranspose") && !quantise::is_quantised(body);
+}
+
 Engine build_engine(Model model, BuildOptions options) {
-  if (options.precision.empty()) options.precision = only_precision_of(options.device);
   const bool calibrates = !options.calibration.empty();
+  if (options.precision.empty() && !usual_precision_of(options.device).empty())
+    options.precision = !calibrates && is_dense(model.body) ? "fp32" : usual_precision_of(options.device);
   require(!calibrates || options.precision == "int8", "calibration data goes with the precision int8");
   if (options.precision != "int8") return make_engine(std::move(model), options);
   if (quantise::is_quantised(model.body)) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/fpga/inference/fpga_backend.hpp"
+#include "backends/fpga/training/dense_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "base/fail.hpp"
 #include "emulate/emulation.hpp"
@@ -32,7 +33,7 @@ std::unique_ptr<Backend> open_cuda([[maybe_unused]] const BackendOptions& option
 
 }  // namespace
 
-std::string_view only_precision_of(std::string_view device) { return is_fpga(device) ? "int8" : ""; }
+std::string_view usual_precision_of(std::string_view device) { return is_fpga(device) ? "int8" : ""; }
 
 Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHints>& hints) {
   require(options.threads >= 0 && options.threads <= kMostThreads, "threads must be from 0 to {}, not {}", kMostThreads,
@@ -46,9 +47,11 @@ Backends open_device(const BuildOptions& options, const std::shared_ptr<TuningHi
       backends.push_back(open_cuda(settings));
       settings.precision = Precision::Fp32;
     } else if (is_fpga(options.device)) {
-      require(options.precision == "int8", "the device {} runs only in int8, not {}", options.device,
+      require(options.precision == "int8" || options.precision == "fp32",
+              "the device {} runs only in int8, and dense networks in fp32; not in {}", options.device,
               options.precision);
-      backends.push_back(make_fpga_backend(options.device, options.settings));
+      const auto make = options.precision == "int8" ? make_fpga_backend : make_fpga_dense_backend;
+      backends.push_back(make(options.device, options.settings));
       settings.precision = Precision::Fp32;
     } else {
       require(options.device == "cpu",

@@ -3,13 +3,30 @@
 #include <algorithm>
 #include <thread>
 
+#include "backends/fpga/inference/fpga_backend.hpp"
 #include "base/fail.hpp"
 #include "base/log.hpp"
-#include "train/learner.hpp"
+#include "train/fpga_learner.hpp"
 
 namespace tercel::train {
+namespace {
 
-Recipe usual_recipe(const Task& task, const BuildOptions& /*options*/) { return task.usual_recipe(); }
+/// The CPU validates, in fp32.
+Device open_fpga(const Lesson& lesson, const BuildOptions& options, const std::optional<Emulation>& emulation) {
+  require(!emulation || (emulation->exceptions.empty() && !emulation->accumulator &&
+                         emulation->rounding == Rounding::Nearest && !emulation->format->saturate),
+          "the FPGA's training core has one format throughout, rounds to nearest and overflows to infinity");
+  const BuildOptions host{.device = "cpu", .precision = "fp32", .threads = options.threads};
+  Device device{.target = {open_device(host, std::make_shared<TuningHints>())}};
+  device.learner = make_fpga_learner(lesson, device.target, options, emulation ? *emulation->format : FloatFormat{});
+  return device;
+}
+
+}  // namespace
+
+Recipe usual_recipe(const Task& task, const BuildOptions& options) {
+  return is_fpga(options.device) ? recipe_for_fpga(task.usual_recipe()) : task.usual_recipe();
+}
 
 Device open_for_training(const Lesson& lesson, const BuildOptions& given) {
   BuildOptions options = given;
@@ -21,8 +38,13 @@ Device open_for_training(const Lesson& lesson, const BuildOptions& given) {
 
   Model with_settings = lesson.task.model();
   for (const auto& [key, value] : options.settings) with_settings.metadata["tercel." + key] = value;
-  Device device{.target = {open_device(options, std::make_shared<TuningHints>()),
-                           Emulation::requested(options.precision, with_settings)}};
+  const std::optional<Emulation> emulation = Emulation::requested(options.precision, with_settings);
+  if (is_fpga(options.device)) {
+    require(emulation || options.precision == "fp32",
+            "there is no precision \"{}\"; choose fp32 or a format such as e6m9", options.precision);
+    return open_fpga(lesson, options, emulation);
+  }
+  Device device{.target = {open_device(options, std::make_shared<TuningHints>()), emulation}};
   device.learner = make_graph_learner(lesson, device.target, options.precision == "half");
   constexpr int kMostLoaders = 8;
   const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::thread::hardware_concurrency());

@@ -8,6 +8,14 @@ if(verilator_FOUND)
   target_compile_options(tercel_verilated PRIVATE -O1)
 endif()
 
+# Makes a verilated library share Verilator's runtime with the others, and parse its headers once.
+function(tercel_share_verilated target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources EXCLUDE REGEX "/verilated[a-z_]*\\.cpp$")
+  set_target_properties(${target} PROPERTIES SOURCES "${sources}" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${target} PUBLIC tercel_verilated)
+endfunction()
+
 # tercel_verilate(NAME) compiles the design rtl/designs/NAME.f into the library tercel_NAME_rtl, which defines
 # `std::unique_ptr<tercel::fpga::Rtl> tercel::fpga::make_NAME_rtl()`.
 function(tercel_verilate name)
@@ -18,11 +26,7 @@ function(tercel_verilate name)
   if(verilator_FOUND)
     verilate(${target} PREFIX V${name} TOP_MODULE shell SOURCES ${PROJECT_SOURCE_DIR}/rtl/verilator.vlt
       VERILATOR_ARGS -F ${PROJECT_SOURCE_DIR}/rtl/designs/${name}.f -O3 --x-assign fast --no-timing)
-    # The designs share Verilator's runtime, and each parses its headers once.
-    get_target_property(sources ${target} SOURCES)
-    list(FILTER sources EXCLUDE REGEX "/verilated[a-z_]*\\.cpp$")
-    set_target_properties(${target} PROPERTIES SOURCES "${sources}" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    target_link_libraries(${target} PUBLIC tercel_verilated)
+    tercel_share_verilated(${target})
   endif()
 endfunction()
 

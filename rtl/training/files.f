@@ -1,0 +1,11 @@
+training_types.sv
+core.sv
+feeder.sv
+float_adder.sv
+float_multiplier.sv
+float_rounder.sv
+gatherer.sv
+mac_lane.sv
+queue.sv
+scanner.sv
+sequencer.sv
