@@ -34,34 +34,6 @@ constexpr std::array kCommands{
 constexpr int kFailure = 1;
 constexpr int kWrongCall = 2;
 
-/// Stores the words that an option was given.
-struct Store {
-  const Option& option;
-  const std::vector<std::string>& words;
-
-  void operator()(bool* flag) const {
-    require(words.back() == "true" || words.back() == "false", "takes true or false, not `{}`", words.back());
-    *flag = words.back() == "true";
-  }
-  void operator()(double* number) const {
-    *number = parse_number(words.back());
-    require(*number >= option.least && *number <= option.most, "{} is not from {} to {}", *number, option.least,
-            option.most);
-  }
-  void operator()(int* count) const {
-    double number = 0;
-    (*this)(&number);
-    *count = static_cast<int>(number);
-    require(*count == number, "{} is not a whole number", number);
-  }
-  void operator()(std::string* text) const {
-    *text = words.back();
-    require(option.choices.empty() || std::ranges::count(option.choices, *text) > 0, "`{}` is not one of {}", *text,
-            join(option.choices, ", "));
-  }
-  void operator()(std::vector<std::string>* list) const { *list = words; }
-};
-
 std::string default_of(const Option::Target& target) {
   if (const auto* text = std::get_if<std::string*>(&target)) return **text;
   if (const auto* count = std::get_if<int*>(&target)) return **count != 0 ? std::to_string(**count) : "";
@@ -101,7 +73,7 @@ class Subcommand {
       if (words.empty() && configured != config.end()) words = configured->second;
       try {
         require(!words.empty() || !option.required, "this is required");
-        if (!words.empty()) std::visit(Store{option, words}, option.target);
+        if (!words.empty()) store(option, words);
       } catch (const Error& error) {
         throw UsageError(fmt::format("{}: {}", parsed_[index]->get_name(), error.what()));
       }
@@ -112,8 +84,6 @@ class Subcommand {
 
  private:
   static inline const std::vector<std::string> kLevels{"debug", "info", "warning", "error", "off"};
-
-  static std::string key_of(const Option& option) { return config_key(split(option.names, ",").back()); }
 
   CLI::Option* declare(const Option& option) {
     const std::string help = option.help + (option.required && option.names.starts_with('-') ? " (required)" : "");

@@ -1,3 +1,4 @@
+find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(FP16_INCLUDE_DIR fp16.h REQUIRED)
 

@@ -18,7 +18,8 @@ struct Slopes {
 
   [[nodiscard]] TERCEL_ROUNDING float pass(float gradient, float value) const {
     const float damped = outside == 0 ? 0 : outside * gradient;
-    return (value > low) & (value < high) ? gradient : damped;
+    const bool between = (value > low) & (value < high);
+    return between ? gradient : damped;
   }
 };
 

@@ -139,7 +139,7 @@ Patch fuse_input(Graph& graph, const Node& node) {
   return replace(node, graph.add(std::move(fused), std::move(inputs)));
 }
 
-Patch fuse_residual(Graph& graph, const Node& node) {
+Patch fuse_byte_residual(Graph& graph, const Node& node) {
   const auto* source = node.inputs.size() == 4 ? node.inputs[3]->made_by<Dequantise>() : nullptr;
   if (source == nullptr) return {};
   FusedConv fused = *node.as<FusedConv>();
@@ -177,7 +177,7 @@ Rule fuse_quantisation() {
   return {"fuse quantisation", [](Graph& graph, const Node& node) -> Patch {
             if (node.as<Quantise>() != nullptr) return fuse_output(graph, node);
             if (node.as<FusedConv>() == nullptr) return {};
-            const Patch patch = fuse_residual(graph, node);
+            const Patch patch = fuse_byte_residual(graph, node);
             return patch.empty() ? fuse_input(graph, node) : patch;
           }};
 }

@@ -7,14 +7,14 @@
 namespace tercel::standard {
 namespace {
 
-using Activation = std::function<Expr(const Expr&)>;
+using Nonlinearity = std::function<Expr(const Expr&)>;
 
 /// One direction of a layer.
 struct Direction {
   Expr recurrence;  // [hidden, gates * hidden]
   Expr bias;        // The recurrence's: [gates * hidden]
   std::optional<Expr> peepholes;
-  std::vector<Activation> activations;
+  std::vector<Nonlinearity> activations;
 
   [[nodiscard]] int64_t hidden() const { return recurrence.dim(0); }
   /// `count` of the gates that lie side by side along the last axis.
@@ -62,7 +62,7 @@ Results lstm_step(const Call& call, const Direction& d, const Expr& input, const
 }
 
 /// The activations of all directions. Each takes the next alpha and beta only if it has them.
-std::vector<Activation> activations_of(const Call& call, const Cell& cell, int64_t directions) {
+std::vector<Nonlinearity> activations_of(const Call& call, const Cell& cell, int64_t directions) {
   std::vector<std::string> names;
   for (int64_t d = 0; d < directions; ++d) names.insert(names.end(), cell.activations.begin(), cell.activations.end());
   if (call.has("activations")) {
@@ -75,7 +75,7 @@ std::vector<Activation> activations_of(const Call& call, const Cell& cell, int64
     if (!needed || !call.has(list) || used[list] == call.get<std::vector<float>>(list).size()) return std::nullopt;
     return call.get<std::vector<float>>(list)[used[list]++];
   };
-  std::vector<Activation> activations;
+  std::vector<Nonlinearity> activations;
   for (const std::string& name : names) {
     const std::optional<float> alpha = next("activation_alpha", parameter_count(name) > 0);
     const std::optional<float> beta = next("activation_beta", parameter_count(name) > 1);
@@ -119,7 +119,7 @@ Results unroll(const Call& call, const Cell& cell) {
   const int64_t directions = way == "bidirectional" ? 2 : 1;
   const int64_t hidden = call[2].dim(2);
   const int64_t width = cell.gates * hidden;
-  const std::vector<Activation> activations = activations_of(call, cell, directions);
+  const std::vector<Nonlinearity> activations = activations_of(call, cell, directions);
   const int64_t each = std::ssize(cell.activations);
 
   std::vector<std::vector<Expr>> parts(1 + cell.states);

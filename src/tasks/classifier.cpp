@@ -17,7 +17,7 @@ namespace tercel {
 namespace tasks {
 namespace {
 
-constexpr int64_t kUsualSide = 224;
+constexpr int64_t kClassifierSide = 224;
 
 Preprocessing usual_preprocessing(const Model& model) {
   if (metadata(model, "task") || setting(model, "darknet")) return {.fit = Fit::CentreCrop};
@@ -47,7 +47,7 @@ bool is_classifier(const Model& model) {
 }
 
 ClassifierRecipe classifier_recipe(const Model& open_model) {
-  const Model model = with_image_size(open_model, kUsualSide);
+  const Model model = with_image_size(open_model, kClassifierSide);
   require(is_classifier(model), "a classifier has one output, with a number for each class, and this model does not");
   const TensorInfo& output = model.body.outputs.front();
   ClassifierRecipe recipe{.input = image_input(model, usual_preprocessing(model)),

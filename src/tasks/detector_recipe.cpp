@@ -8,7 +8,7 @@
 namespace tercel::tasks {
 namespace {
 
-constexpr int64_t kUsualSide = 640;
+constexpr int64_t kDetectorSide = 640;
 constexpr float kMostDetections = 30'000;
 /// An object has about this many candidates before suppression.
 constexpr int kCandidatesPerObject = 10;
@@ -98,7 +98,7 @@ void Heads::keep_extras(const std::string& table, int64_t columns) {
 
 DetectorRecipe detector_recipe(const Model& open_model) {
   const std::optional<Task> task = stated_task(open_model);
-  const Model model = with_image_size(open_model, kUsualSide);
+  const Model model = with_image_size(open_model, kDetectorSide);
   const Family family = family_of(model);
 
   DetectorRecipe recipe{.task = task.value_or(Task::Detect),

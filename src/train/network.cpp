@@ -173,7 +173,7 @@ std::vector<Expr> Network::operator()(const std::vector<Expr>& inputs) {
     outputs.push_back(value(output.name));
     require(outputs.back().rank() > 0 && outputs.back().dim(0) == batch,
             "the output {} is {} for a batch of {}; export the model with an open batch size", output.name,
-            to_string(outputs.back().shape()), batch);
+            tercel::to_string(outputs.back().shape()), batch);
   }
   return outputs;
 }

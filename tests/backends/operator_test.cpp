@@ -16,13 +16,13 @@ namespace {
 
 using Outputs = std::vector<Expr>;
 
-int64_t channels(Sketch& s) { return s.pick<int64_t>({1, 3, 8, 13, 16, 32, 48, 64, 85, 128}); }
+int64_t any_channels(Sketch& s) { return s.pick<int64_t>({1, 3, 8, 13, 16, 32, 48, 64, 85, 128}); }
 
 Expr image(Sketch& s, int64_t depth, int64_t largest = 24) {
   return s.input({s.pick<int64_t>({1, 1, 1, 2}), depth, s.between(1, largest), s.between(1, largest)});
 }
 
-Expr with_epilogue(Sketch& s, Expr y) {
+Expr with_any_epilogue(Sketch& s, Expr y) {
   if (s.chance(2)) y = s.activation(y);
   if (s.chance(3)) y = y + s.input(y.shape());
   return s.chance(4) ? s.activation(y) : y;
@@ -47,9 +47,9 @@ Expr permuted_input(Sketch& s, const Shape& shape) {
 TEST_P(EveryBackend, Convolutions) {
   check(80, [](Sketch& s) -> Outputs {
     const auto groups = s.pick<int64_t>({1, 1, 1, 2, 3});
-    const Expr x = image(s, groups * channels(s), 16);
+    const Expr x = image(s, groups * any_channels(s), 16);
     const Window window{s.window_axis(x.dim(2)), s.window_axis(x.dim(3))};
-    return {with_epilogue(s, s.conv(x, groups * channels(s), window, groups))};
+    return {with_any_epilogue(s, s.conv(x, groups * any_channels(s), window, groups))};
   });
 }
 
@@ -58,19 +58,19 @@ TEST_P(EveryBackend, CommonConvolutions) {
     WindowAxis axis = WindowAxis::centred(s.between(0, 1));
     axis.stride = s.pick({1, 1, 1, 2});
     if (s.chance(5)) axis = {3, 1, 4, 4, 4};
-    const Expr x = image(s, channels(s), 44);
-    return {with_epilogue(s, s.conv(x, channels(s), Window(2, axis)))};
+    const Expr x = image(s, any_channels(s), 44);
+    return {with_any_epilogue(s, s.conv(x, any_channels(s), Window(2, axis)))};
   });
 }
 
 TEST_P(EveryBackend, DepthwiseConvolutions) {
   check(60, [](Sketch& s) -> Outputs {
-    Expr x = image(s, channels(s));
-    if (s.chance(2)) x = s.activation(s.conv(x, channels(s)));
+    Expr x = image(s, any_channels(s));
+    if (s.chance(2)) x = s.activation(s.conv(x, any_channels(s)));
     const Window window = s.chance(2) ? Window{s.window_axis(x.dim(2)), s.window_axis(x.dim(3))}
                                       : Window(2, {3, s.between(1, 2), 1, 1, 1});
-    const Expr y = with_epilogue(s, s.conv(x, x.dim(1) * s.pick({1, 1, 1, 2}), window, x.dim(1)));
-    return {s.chance(2) ? with_epilogue(s, s.conv(y, channels(s))) : y};
+    const Expr y = with_any_epilogue(s, s.conv(x, x.dim(1) * s.pick({1, 1, 1, 2}), window, x.dim(1)));
+    return {s.chance(2) ? with_any_epilogue(s, s.conv(y, any_channels(s))) : y};
   });
 }
 
@@ -83,7 +83,7 @@ TEST_P(EveryBackend, TransposedConvolutions) {
       axis.pad_after = std::min(axis.pad_after - s.between(0, 2), axis.reach() - axis.pad_before - 1);
     const int64_t filters = s.between(1, 20);
     const Expr kernel = s.weights({x.dim(1), filters, window[0].size, window[1].size}, 0.2F);
-    return {with_epilogue(s, x.apply(ConvTranspose{window, groups}, kernel, s.weights({filters * groups})))};
+    return {with_any_epilogue(s, x.apply(ConvTranspose{window, groups}, kernel, s.weights({filters * groups})))};
   });
 }
 
@@ -98,7 +98,7 @@ TEST_P(EveryBackend, FocusStems) {
 
 TEST_P(EveryBackend, Pools) {
   check(60, [](Sketch& s) -> Outputs {
-    const Expr x = image(s, channels(s));
+    const Expr x = image(s, any_channels(s));
     Pool pool{s.pick({PoolKind::Max, PoolKind::Average})};
     for (int axis = 0; axis < 2; ++axis) {
       const int64_t size = s.between(1, 5);
@@ -112,7 +112,7 @@ TEST_P(EveryBackend, Pools) {
 
 TEST_P(EveryBackend, Resizes) {
   check(30, [](Sketch& s) -> Outputs {
-    const Expr x = image(s, channels(s), 12);
+    const Expr x = image(s, any_channels(s), 12);
     const auto taps = [&](int64_t size) {
       if (s.chance(3)) return Taps::repeating(size, s.between(1, 3));
       Taps table{s.pick<int64_t>({1, 2, 4})};
@@ -127,7 +127,7 @@ TEST_P(EveryBackend, Resizes) {
 
 TEST_P(EveryBackend, FlowOperators) {
   check(24, [](Sketch& s) -> Outputs {
-    const Expr x = image(s, channels(s), 14);
+    const Expr x = image(s, any_channels(s), 14);
     const Outside outside = s.pick({Outside::Zeros, Outside::Border});
     // Coordinates that every precision holds exactly.
     const auto coarse = [&](const Shape& shape) {
@@ -181,7 +181,7 @@ TEST_P(EveryBackend, MatrixProducts) {
     const Shape right{s.chance(2) ? 1 : batch, depth, s.between(1, 90)};
     const Expr product =
         times(matmul(a, s.chance(2) ? s.weights(right) : permuted_input(s, right)), s.chance(2) ? 1 : 0.25);
-    return {with_epilogue(s, product + s.weights({right[2]}))};
+    return {with_any_epilogue(s, product + s.weights({right[2]}))};
   });
 }
 

@@ -46,7 +46,7 @@ class ThreadPool {
     int end = 0;
   };
   struct alignas(kCacheLine) Share {
-    std::atomic<Tasks> left;
+    std::atomic<Tasks> left{Tasks{}};
   };
 
   void run(int count, Loop loop);

@@ -36,6 +36,9 @@ tercel_library(cuda
 target_sources(tercel_cuda PRIVATE
   training/bind_flow.cpp training/bindings.cpp training/dense.cu training/elements.cu training/flow.cu
   training/stepper.cpp training/weight_gradient.cu)
+get_target_property(kernels tercel_cuda SOURCES)
+list(FILTER kernels INCLUDE REGEX "\\.cu$")
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tercel_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_ARCHITECTURES "${TERCEL_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY None)
 target_compile_options(tercel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xfatbin=-compress-all>")

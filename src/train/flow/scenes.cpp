@@ -1,14 +1,13 @@
 #include "train/flow/scenes.hpp"
 
 #include <algorithm>
-#include <numbers>
+
+#include "train/flow/textures.hpp"
 
 namespace tercel::train {
 namespace {
 
 using namespace scene;
-
-constexpr float kTurn = 2 * std::numbers::pi_v<float>;
 
 Point heading(float angle) { return {std::cos(angle), std::sin(angle)}; }
 

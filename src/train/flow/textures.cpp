@@ -1,7 +1,6 @@
 #include "train/flow/textures.hpp"
 
 #include <algorithm>
-#include <numbers>
 #include <vector>
 
 #include "ops/scene_math.hpp"
@@ -14,7 +13,6 @@ using scene::Point;
 
 constexpr int kSide = scene::Textures::kSide;
 constexpr int kTexels = kSide * kSide;
-constexpr float kTurn = 2 * std::numbers::pi_v<float>;
 
 using Plane = std::vector<float>;
 using Picture = std::vector<Colour>;

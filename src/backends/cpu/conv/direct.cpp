@@ -28,9 +28,10 @@ std::vector<float> bias_of(const ConvProblem& problem, const ConvWeights& weight
   return bias;
 }
 
-class Direct final : public Convolution {
+class DirectConvolution final : public Convolution {
  public:
-  Direct(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights, const Workshop& workshop)
+  DirectConvolution(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights,
+                    const Workshop& workshop)
       : Convolution(problem, method, workshop.machine),
         depth_(problem.channels / problem.groups),
         output_width_(problem.output_width()),
@@ -229,7 +230,7 @@ class Direct final : public Convolution {
 
 std::unique_ptr<Convolution> make_direct(const ConvProblem& problem, const ConvMethod& method,
                                          const ConvWeights& weights, const Workshop& workshop) {
-  return std::make_unique<Direct>(problem, method, weights, workshop);
+  return std::make_unique<DirectConvolution>(problem, method, weights, workshop);
 }
 
 }  // namespace tercel::cpu

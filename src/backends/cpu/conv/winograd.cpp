@@ -10,9 +10,10 @@
 namespace tercel::cpu {
 namespace {
 
-class Winograd final : public Convolution {
+class WinogradConvolution final : public Convolution {
  public:
-  Winograd(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights, const Workshop& workshop)
+  WinogradConvolution(const ConvProblem& problem, const ConvMethod& method, const ConvWeights& weights,
+                      const Workshop& workshop)
       : Convolution(problem, method, workshop.machine),
         form_(kWinogradForms[method.form]),
         row_starts_(tile_starts(problem.output_height(), problem.rows.dilation, form_.outputs)),
@@ -220,7 +221,7 @@ std::vector<int64_t> tile_starts(int64_t size, int64_t dilation, int64_t outputs
 
 std::unique_ptr<Convolution> make_winograd(const ConvProblem& problem, const ConvMethod& method,
                                            const ConvWeights& weights, const Workshop& workshop) {
-  return std::make_unique<Winograd>(problem, method, weights, workshop);
+  return std::make_unique<WinogradConvolution>(problem, method, weights, workshop);
 }
 
 }  // namespace tercel::cpu

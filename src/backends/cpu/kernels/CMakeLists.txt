@@ -16,6 +16,7 @@ function(add_instruction_set name highway_target)
   add_library(${target} OBJECT arithmetic.cpp depthwise.cpp epilogue.cpp kernels.cpp movement.cpp product_bytes.cpp
               product_float.cpp
               rounded.cpp sampling.cpp training.cpp winograd.cpp ${ARG_SOURCES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PRIVATE tercel_options)
   target_include_directories(${target} SYSTEM PRIVATE ${highway_headers})
   target_compile_definitions(${target} PRIVATE TERCEL_ISA=${name} TERCEL_HWY_TARGET=${highway_target}

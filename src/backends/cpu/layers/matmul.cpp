@@ -33,7 +33,7 @@ class MatMulLayer final : public Layer {
         rows_(site.step.writes[0].shape.rbegin()[1]),
         depth_(site.step.reads[0].shape.back()),
         columns_(site.step.writes[0].shape.back()),
-        strips_(cut_strips(1, columns_, kernels_)) {
+        bands_(cut_bands(1, columns_, kernels_)) {
     site.step.kernel = "matmul";
     site.step.instruction_flops = static_cast<double>(site.step.flops);
     const Machine& machine = site.workshop.machine;
@@ -41,7 +41,7 @@ class MatMulLayer final : public Layer {
     constexpr int64_t kLeastRows = 24;  // Fewer would not repay the packing of a panel.
     const int64_t for_threads = ceil_div(2 * machine.threads, std::ssize(left_.starts));
     // Each block of rows packs the panels again, so a wide product is divided by its columns first.
-    parts_ = columns_ > rows_ ? std::min(for_threads, std::ssize(strips_)) : 1;
+    parts_ = columns_ > rows_ ? std::min(for_threads, std::ssize(bands_)) : 1;
     blocks_ = std::clamp(std::max(ceil_div(for_threads, parts_), rows_ / (rows_in_cache + 1)), int64_t{1},
                          ceil_div(rows_, kLeastRows));
   }
@@ -54,9 +54,9 @@ class MatMulLayer final : public Layer {
     call.workers.pool.for_each(
         static_cast<int>(std::ssize(left_.starts) * blocks_ * parts_), [&](int task, int worker) {
           const int64_t block = task / parts_;
-          const Range part = Range{0, std::ssize(strips_)}.piece(task % parts_, parts_);
+          const Range part = Range{0, std::ssize(bands_)}.piece(task % parts_, parts_);
           multiply(call, block / blocks_, Range{0, rows_}.piece(block % blocks_, blocks_),
-                   std::span(strips_).subspan(part.begin, part.size()), call.workers.scratch(worker));
+                   std::span(bands_).subspan(part.begin, part.size()), call.workers.scratch(worker));
         });
   }
 
@@ -82,30 +82,30 @@ class MatMulLayer final : public Layer {
   /// A row for each term, and one for the bias.
   [[nodiscard]] int64_t panel_floats() const { return (depth_ + 1) * kernels_.panel_columns; }
 
-  void multiply(const Call& call, int64_t matrix, Range rows, std::span<const Strip> strips, float* panel) const {
+  void multiply(const Call& call, int64_t matrix, Range rows, std::span<const Band> bands, float* panel) const {
     Matrix<const float> left = left_.at(call, matrix, rows.begin, 0);
     if (left.column_stride != 1) {
       float* const packed = panel + panel_floats();
       kernels_.copy_matrix(left, {packed, depth_}, rows.size(), depth_);
       left = {packed, depth_};
     }
-    for (const Strip& strip : strips) {
-      fill_panel(kernels_, right_.at(call, matrix, 0, strip.first), depth_, strip, panel);
-      float* const bias = bias_ ? panel + depth_ * strip.width : nullptr;
-      if (bias_) fill_panel(kernels_, {call.at(*bias_) + strip.first}, 1, strip, bias);
-      const int64_t corner = (matrix * rows_ + rows.begin) * columns_ + strip.first;
+    for (const Band& band : bands) {
+      fill_panel(kernels_, right_.at(call, matrix, 0, band.first), depth_, band, panel);
+      float* const bias = bias_ ? panel + depth_ * band.width : nullptr;
+      if (bias_) fill_panel(kernels_, {call.at(*bias_) + band.first}, 1, band, bias);
+      const int64_t corner = (matrix * rows_ + rows.begin) * columns_ + band.first;
       float* const output = call.at(output_) + corner;
       kernels_.multiply_float({.left = left.data,
                                .left_pitch = left.row_stride,
                                .depth = static_cast<int>(depth_),
                                .rows = static_cast<int>(rows.size()),
                                .panel = panel,
-                               .columns = static_cast<int>(strip.columns),
+                               .columns = static_cast<int>(band.columns),
                                .bias = bias,
                                .output = {.data = output, .pitch = columns_, .epilogue = {activation_}}});
       if (!gate_) continue;
       kernels_.training.gate(gate_->first, {output, columns_}, {call.at(gate_->second) + corner, columns_},
-                             {output, columns_}, rows.size(), strip.columns);
+                             {output, columns_}, rows.size(), band.columns);
     }
   }
 
@@ -116,7 +116,7 @@ class MatMulLayer final : public Layer {
   int64_t rows_;
   int64_t depth_;
   int64_t columns_;
-  std::vector<Strip> strips_;
+  std::vector<Band> bands_;
   int64_t blocks_ = 1;
   int64_t parts_ = 1;
   std::optional<Place> bias_;

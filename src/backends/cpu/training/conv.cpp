@@ -22,23 +22,22 @@ class VariableConvLayer final : public Layer {
         filters_(output_.shape[1] / op.conv.groups),
         epilogue_{function_of(op.activation), function_of(op.after)},
         patches_(op.conv.window, op.conv.groups, reads_[0], output_.shape),
-        strips_(cut_strips(op.conv.groups, filters_, kernels_)) {
+        bands_(cut_bands(op.conv.groups, filters_, kernels_)) {
     site.step.kernel = "direct, packed each run";
     site.step.instruction_flops = static_cast<double>(site.step.flops);
-    site.step.scratch_bytes = strips_.size() * panel_floats() * sizeof(float);
+    site.step.scratch_bytes = bands_.size() * panel_floats() * sizeof(float);
   }
 
   void run(const Call& call) const override {
     auto* const panels = reinterpret_cast<float*>(call.shared_scratch);
-    const int64_t strips = std::ssize(strips_);
-    call.workers.pool.for_each(static_cast<int>(strips), [&](int strip, int /*worker*/) {
-      pack(call, strips_[strip], panels + strip * panel_floats());
+    const int64_t bands = std::ssize(bands_);
+    call.workers.pool.for_each(static_cast<int>(bands), [&](int band, int /*worker*/) {
+      pack(call, bands_[band], panels + band * panel_floats());
     });
     const Range places{0, std::ssize(patches_.starts)};
     const int64_t blocks = ceil_div(places.size(), kBlockPlaces);
-    call.workers.pool.for_each(static_cast<int>(blocks * strips), [&](int task, int /*worker*/) {
-      multiply(call, places.piece(task / strips, blocks), strips_[task % strips],
-               panels + task % strips * panel_floats());
+    call.workers.pool.for_each(static_cast<int>(blocks * bands), [&](int task, int /*worker*/) {
+      multiply(call, places.piece(task / bands, blocks), bands_[task % bands], panels + task % bands * panel_floats());
     });
   }
 
@@ -46,36 +45,36 @@ class VariableConvLayer final : public Layer {
   static constexpr int64_t kBlockPlaces = 192;
 
   /// A row for each term, and one for the bias.
-  [[nodiscard]] int64_t panel_floats() const { return (patches_.terms() + 1) * strips_.back().width; }
+  [[nodiscard]] int64_t panel_floats() const { return (patches_.terms() + 1) * bands_.back().width; }
 
-  void pack(const Call& call, const Strip& strip, float* panel) const {
+  void pack(const Call& call, const Band& band, float* panel) const {
     const View& weights = reads_[1];
-    const int64_t filter = strip.group * filters_ + strip.first;
+    const int64_t filter = band.group * filters_ + band.first;
     for (int64_t y = 0; y < weights.shape[2]; ++y) {
-      for (int64_t x = 0; x < weights.shape[3]; ++x, panel += patches_.depth * strip.width) {
+      for (int64_t x = 0; x < weights.shape[3]; ++x, panel += patches_.depth * band.width) {
         const float* const tap =
             call.at(Place(weights)) + filter * weights.strides[0] + y * weights.strides[2] + x * weights.strides[3];
-        fill_panel(kernels_, {tap, weights.strides[1], weights.strides[0]}, patches_.depth, strip, panel);
+        fill_panel(kernels_, {tap, weights.strides[1], weights.strides[0]}, patches_.depth, band, panel);
       }
     }
-    fill_panel(kernels_, {call.at(Place(reads_[2])) + filter}, 1, strip, panel);
+    fill_panel(kernels_, {call.at(Place(reads_[2])) + filter}, 1, band, panel);
   }
 
-  void multiply(const Call& call, Range places, const Strip& strip, const float* panel) const {
+  void multiply(const Call& call, Range places, const Band& band, const float* panel) const {
     const float* const input = call.at(Place(reads_[0]));
     const bool adds = reads_.size() > 3;
     const Output output{call.at(Place(output_)), output_.pitch(), adds ? call.at(Place(reads_[3])) : nullptr,
                         adds ? reads_[3].pitch() : 0, epilogue_};
-    kernels_.multiply_float({.left = input + strip.group * patches_.depth,
+    kernels_.multiply_float({.left = input + band.group * patches_.depth,
                              .row_starts = &patches_.starts[places.begin],
                              .runs = patches_.runs.data(),
                              .run_count = static_cast<int>(patches_.runs.size()),
                              .depth = static_cast<int>(patches_.run_length()),
                              .rows = static_cast<int>(places.size()),
                              .panel = panel,
-                             .columns = static_cast<int>(strip.columns),
-                             .bias = panel + patches_.terms() * strip.width,
-                             .output = output.at(places.begin, strip.group * filters_ + strip.first),
+                             .columns = static_cast<int>(band.columns),
+                             .bias = panel + patches_.terms() * band.width,
+                             .output = output.at(places.begin, band.group * filters_ + band.first),
                              .output_is_cold = true,
                              .ahead = {patches_.ahead(input, places.shifted(places.size()))}});
   }
@@ -86,7 +85,7 @@ class VariableConvLayer final : public Layer {
   int64_t filters_;  ///< Of a group.
   Epilogue epilogue_;
   Patches patches_;
-  std::vector<Strip> strips_;
+  std::vector<Band> bands_;
 };
 
 }  // namespace

@@ -30,23 +30,23 @@ class ConvTransposeLayer final : public Layer {
         depth_(reads_[0].shape[1] / op.groups),
         places_(reads_[0].shape[2] * reads_[0].shape[3]),
         patches_(op.window, op.groups, output_, reads_[0].shape),
-        strips_(cut_strips(op.groups, patches_.run_length(), kernels_)) {
+        bands_(cut_bands(op.groups, patches_.run_length(), kernels_)) {
     // Small images go several to a task, to fill its blocks.
     const int64_t batch = output_.shape[0];
     tasks_ = std::clamp(batch * places_ / (4 * kBlockPlaces), std::min<int64_t>(batch, site.workshop.machine.threads),
                         batch);
     site.step.kernel = "scatter";
     site.step.instruction_flops = static_cast<double>(site.step.flops);
-    site.step.scratch_bytes = patches_.runs.size() * strips_.size() * panel_floats() * sizeof(float);
+    site.step.scratch_bytes = patches_.runs.size() * bands_.size() * panel_floats() * sizeof(float);
   }
 
   [[nodiscard]] size_t scratch_bytes() const override { return kBlockPlaces * terms_pitch() * sizeof(float); }
 
   void run(const Call& call) const override {
     auto* const panels = reinterpret_cast<float*>(call.shared_scratch);
-    const int64_t strips = std::ssize(strips_);
-    call.workers.pool.for_each(static_cast<int>(std::ssize(patches_.runs) * strips), [&](int index, int /*worker*/) {
-      pack(call, index / strips, strips_[index % strips], panels + index * panel_floats());
+    const int64_t bands = std::ssize(bands_);
+    call.workers.pool.for_each(static_cast<int>(std::ssize(patches_.runs) * bands), [&](int index, int /*worker*/) {
+      pack(call, index / bands, bands_[index % bands], panels + index * panel_floats());
     });
     call.workers.pool.for_each(static_cast<int>(tasks_), [&](int task, int worker) {
       compute(call, Range{0, output_.shape[0]}.piece(task, tasks_), panels, call.workers.scratch(worker));
@@ -56,21 +56,21 @@ class ConvTransposeLayer final : public Layer {
  private:
   static constexpr int64_t kBlockPlaces = 48;
 
-  [[nodiscard]] int64_t panel_floats() const { return depth_ * strips_.back().width; }
+  [[nodiscard]] int64_t panel_floats() const { return depth_ * bands_.back().width; }
   [[nodiscard]] int64_t terms_pitch() const { return whole_lines(patches_.run_length()); }
 
   /// A panel's columns are [tap of the run][channel].
-  void pack(const Call& call, int64_t run, const Strip& strip, float* panel) const {
+  void pack(const Call& call, int64_t run, const Band& band, float* panel) const {
     const View& weights = reads_[1];
-    if (strip.columns < strip.width) std::fill_n(panel, depth_ * strip.width, 0.0F);
-    for (int64_t column = 0, count = 0; column < strip.columns; column += count) {
-      const int64_t tap = run * patches_.run_taps + (strip.first + column) / patches_.depth;
-      const int64_t channel = (strip.first + column) % patches_.depth;
-      count = std::min(patches_.depth - channel, strip.columns - column);
-      const std::array index{strip.group * depth_, channel, tap / weights.shape[3], tap % weights.shape[3]};
+    if (band.columns < band.width) std::fill_n(panel, depth_ * band.width, 0.0F);
+    for (int64_t column = 0, count = 0; column < band.columns; column += count) {
+      const int64_t tap = run * patches_.run_taps + (band.first + column) / patches_.depth;
+      const int64_t channel = (band.first + column) % patches_.depth;
+      count = std::min(patches_.depth - channel, band.columns - column);
+      const std::array index{band.group * depth_, channel, tap / weights.shape[3], tap % weights.shape[3]};
       const int64_t offset = std::inner_product(index.begin(), index.end(), weights.strides.begin(), int64_t{0});
       kernels_.copy_matrix({call.at(Place(weights)) + offset, weights.strides[0], weights.strides[1]},
-                           {panel + column, strip.width}, depth_, count);
+                           {panel + column, band.width}, depth_, count);
     }
   }
 
@@ -98,28 +98,28 @@ class ConvTransposeLayer final : public Layer {
 
   void add_windows(const Call& call, Range block, const float* panel, float* terms, Range to_gate, int64_t next) const {
     const auto pixels_of = [&](const View& view, Range pixels, int64_t share) {
-      const Range own = pixels.piece(share, std::ssize(patches_.runs) * std::ssize(strips_));
+      const Range own = pixels.piece(share, std::ssize(patches_.runs) * std::ssize(bands_));
       return Ahead{call.at(Place(view)) + own.begin * view.pitch(),
                    own.size() * view.pitch() * ptrdiff_t{sizeof(float)}};
     };
     int64_t share = 0;
     for (const int run : patches_.runs) {
-      for (const Strip& strip : strips_) {
+      for (const Band& band : bands_) {
         kernels_.multiply_float(
-            {.left = call.at(Place(reads_[0])) + block.begin * reads_[0].pitch() + strip.group * depth_,
+            {.left = call.at(Place(reads_[0])) + block.begin * reads_[0].pitch() + band.group * depth_,
              .left_pitch = reads_[0].pitch(),
              .depth = static_cast<int>(depth_),
              .rows = static_cast<int>(block.size()),
              .panel = panel,
-             .columns = static_cast<int>(strip.columns),
-             .output = {terms + strip.first, terms_pitch()},
+             .columns = static_cast<int>(band.columns),
+             .output = {terms + band.first, terms_pitch()},
              .ahead = {pixels_of(output_, {next, next + to_gate.size()}, share),
                        slopes_ ? pixels_of(reads_[3], to_gate, share) : Ahead{}}});
         panel += panel_floats();
         ++share;
-        if (strip.first + strip.columns < patches_.run_length()) continue;
+        if (band.first + band.columns < patches_.run_length()) continue;
         kernels_.training.scatter({{terms, terms_pitch()},
-                                   call.at(Place(output_)) + run + strip.group * patches_.depth,
+                                   call.at(Place(output_)) + run + band.group * patches_.depth,
                                    &patches_.starts[block.begin],
                                    static_cast<int>(block.size()),
                                    static_cast<int>(patches_.run_length())});
@@ -141,7 +141,7 @@ class ConvTransposeLayer final : public Layer {
   int64_t depth_;   ///< The input channels of a group.
   int64_t places_;  ///< In one image.
   Patches patches_;
-  std::vector<Strip> strips_;
+  std::vector<Band> bands_;
   int64_t tasks_ = 1;
   std::optional<Slopes> slopes_;
 };

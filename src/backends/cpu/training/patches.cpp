@@ -21,32 +21,32 @@ Ahead Patches::ahead(const float* image, Range places) const {
 
 namespace {
 
-std::vector<Strip> cut(int64_t groups, int64_t columns, int64_t lanes, int64_t most_columns) {
+std::vector<Band> cut(int64_t groups, int64_t columns, int64_t lanes, int64_t most_columns) {
   const Range vectors{0, ceil_div(columns, lanes)};
   const int64_t count = ceil_div(columns, most_columns);
-  std::vector<Strip> strips;
+  std::vector<Band> bands;
   for (int64_t index = 0; index < groups * count; ++index) {
     const Range own = vectors.piece(index % count, count);
     const int64_t first = own.begin * lanes;
     const int64_t width = own.size() * lanes;
-    strips.push_back({index / count, first, std::min(width, columns - first), width});
+    bands.push_back({index / count, first, std::min(width, columns - first), width});
   }
-  return strips;
+  return bands;
 }
 
 }  // namespace
 
-std::vector<Strip> cut_strips(int64_t groups, int64_t columns, const Kernels& kernels) {
+std::vector<Band> cut_bands(int64_t groups, int64_t columns, const Kernels& kernels) {
   return cut(groups, columns, kernels.lanes, kernels.panel_columns);
 }
 
-std::vector<Strip> cut_outer_strips(int64_t groups, int64_t columns, const Kernels& kernels) {
+std::vector<Band> cut_outer_bands(int64_t groups, int64_t columns, const Kernels& kernels) {
   return cut(groups, columns, kernels.lanes, kernels.training.outer_columns);
 }
 
-void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Strip& strip, float* panel) {
-  if (strip.columns < strip.width) std::fill_n(panel, rows * strip.width, 0.0F);
-  kernels.copy_matrix(from, {panel, strip.width}, rows, strip.columns);
+void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Band& band, float* panel) {
+  if (band.columns < band.width) std::fill_n(panel, rows * band.width, 0.0F);
+  kernels.copy_matrix(from, {panel, band.width}, rows, band.columns);
 }
 
 }  // namespace tercel::cpu

@@ -25,19 +25,19 @@ struct Patches {
 };
 
 /// Columns that one Product computes.
-struct Strip {
+struct Band {
   int64_t group = 0;
   int64_t first = 0;  ///< Within the group.
   int64_t columns = 0;
   int64_t width = 0;  ///< In whole vectors.
 };
 
-/// Cuts each group's `columns` into strips of nearly equal width.
-std::vector<Strip> cut_strips(int64_t groups, int64_t columns, const Kernels& kernels);
+/// Cuts each group's `columns` into bands of nearly equal width.
+std::vector<Band> cut_bands(int64_t groups, int64_t columns, const Kernels& kernels);
 /// The same for add_outer_products().
-std::vector<Strip> cut_outer_strips(int64_t groups, int64_t columns, const Kernels& kernels);
+std::vector<Band> cut_outer_bands(int64_t groups, int64_t columns, const Kernels& kernels);
 
-/// Copies `rows` of a strip into a panel, with zeros beyond its columns.
-void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Strip& strip, float* panel);
+/// Copies `rows` of a band into a panel, with zeros beyond its columns.
+void fill_panel(const Kernels& kernels, Matrix<const float> from, int64_t rows, const Band& band, float* panel);
 
 }  // namespace tercel::cpu

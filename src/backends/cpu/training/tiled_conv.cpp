@@ -19,10 +19,10 @@ class TiledConvLayer final : public Layer {
         input_(reads_[0], transposed ? 1 : side),
         output_(site.step.writes[0], transposed ? side : 1),
         tiles_(output_, input_, site),
-        strips_(cut_strips(std::ssize(output_.chunks()), output_.chunks().front().channels, kernels_)),
-        width_(strips_.back().width) {
+        bands_(cut_bands(std::ssize(output_.chunks()), output_.chunks().front().channels, kernels_)),
+        width_(bands_.back().width) {
     site.step.kernel = "winograd 4x4, packed each run";
-    site.step.scratch_bytes = strips_.size() * panel_floats() * sizeof(float);
+    site.step.scratch_bytes = bands_.size() * panel_floats() * sizeof(float);
   }
 
   [[nodiscard]] size_t scratch_bytes() const override {
@@ -32,8 +32,8 @@ class TiledConvLayer final : public Layer {
 
   void run(const Call& call) const override {
     auto* const panels = reinterpret_cast<float*>(call.shared_scratch);
-    call.workers.pool.for_each(static_cast<int>(strips_.size()), [&](int strip, int worker) {
-      pack(call, strips_[strip], panels + strip * panel_floats(), call.workers.scratch(worker));
+    call.workers.pool.for_each(static_cast<int>(bands_.size()), [&](int band, int worker) {
+      pack(call, bands_[band], panels + band * panel_floats(), call.workers.scratch(worker));
     });
     call.workers.pool.for_each(static_cast<int>(tiles_.blocks()), [&](int block, int worker) {
       compute(call, tiles_.block(block), panels, call.workers.scratch(worker));
@@ -45,18 +45,18 @@ class TiledConvLayer final : public Layer {
   [[nodiscard]] int64_t panel_floats() const { return (kTilePositions * input_.channels() + 1) * width_; }
 
   /// `taps` becomes [channel][tap][column], with zeros where the original window has ended.
-  void pack(const Call& call, const Strip& strip, float* panel, float* taps) const {
+  void pack(const Call& call, const Band& band, float* panel, float* taps) const {
     const View& weights = reads_[1];
     const int64_t depth = input_.channels();
-    const int64_t first = output_.chunks()[strip.group].first + strip.first;
+    const int64_t first = output_.chunks()[band.group].first + band.first;
     const int64_t rows = reads_[0].shape[1];
     const int64_t outputs = output_.view().shape[1];
-    float* const bias = panel + kTilePositions * depth * strip.width;
-    std::fill_n(taps, 9 * depth * strip.width, 0.0F);
-    std::fill_n(bias, strip.width, 0.0F);
-    for (int64_t column = 0, count = 0; column < strip.columns; column += count) {
+    float* const bias = panel + kTilePositions * depth * band.width;
+    std::fill_n(taps, 9 * depth * band.width, 0.0F);
+    std::fill_n(bias, band.width, 0.0F);
+    for (int64_t column = 0, count = 0; column < band.columns; column += count) {
       const int64_t output = (first + column) % outputs;
-      count = std::min(outputs - output, strip.columns - column);
+      count = std::min(outputs - output, band.columns - column);
       std::copy_n(call.at(Place(reads_[2])) + output, count, bias + column);
       for (int64_t index = 0; index < 9 * depth / rows; ++index) {
         const int64_t tap = index % 9;
@@ -68,12 +68,12 @@ class TiledConvLayer final : public Layer {
         const float* const from = call.at(Place(weights)) + origin.row * weights.strides[2] +
                                   origin.column * weights.strides[3] + output * output_stride;
         kernels_.copy_matrix({from, weights.strides[transposed_ ? 0 : 1], output_stride},
-                             {taps + (9 * channel + tap) * strip.width + column, 9 * strip.width}, rows, count);
+                             {taps + (9 * channel + tap) * band.width + column, 9 * band.width}, rows, count);
       }
     }
     for (int64_t channel = 0; channel < depth; ++channel) {
-      kernels_.transform_filters(kTrainingForm, {taps + 9 * channel * strip.width, static_cast<int>(strip.width),
-                                                 panel + channel * strip.width, depth * strip.width});
+      kernels_.transform_filters(kTrainingForm, {taps + 9 * channel * band.width, static_cast<int>(band.width),
+                                                 panel + channel * band.width, depth * band.width});
     }
   }
 
@@ -82,37 +82,37 @@ class TiledConvLayer final : public Layer {
     const int64_t product_step = tiles_.position_step(width_);
     float* const products = inputs + kTilePositions * input_step;
     tiles_.transform_inputs(call, input_, transposed_ ? 2 : 0, block, inputs);
-    for (const Strip& strip : strips_) {
-      const int64_t matrix = input_.channels() * strip.width;
+    for (const Band& band : bands_) {
+      const int64_t matrix = input_.channels() * band.width;
       for (int64_t position = 0; position < kTilePositions; ++position) {
         kernels_.multiply_float({.left = inputs + position * input_step,
                                  .left_pitch = tiles_.input_pitch(),
                                  .depth = static_cast<int>(input_.channels()),
                                  .rows = static_cast<int>(block.size()),
                                  .panel = panel + position * matrix,
-                                 .columns = static_cast<int>(strip.width),
-                                 .output = {products + position * product_step, strip.width},
+                                 .columns = static_cast<int>(band.width),
+                                 .output = {products + position * product_step, band.width},
                                  .ahead = {{panel + (position + 1) * matrix, matrix * ptrdiff_t{sizeof(float)}}}});
       }
       for (int64_t tile = block.begin; tile < block.end; ++tile) {
-        finish(call, tiles_[tile], strip,
-               {.products = products + (tile - block.begin) * strip.width,
+        finish(call, tiles_[tile], band,
+               {.products = products + (tile - block.begin) * band.width,
                 .position_step = product_step,
                 .bias = panel + kTilePositions * matrix,
-                .channels = static_cast<int>(strip.columns)});
+                .channels = static_cast<int>(band.columns)});
       }
       panel += panel_floats();
     }
   }
 
-  void finish(const Call& call, const Tiles::Tile& at, const Strip& strip, OutputTile tile) const {
-    const Squares::Chunk& chunk = output_.chunks()[strip.group];
+  void finish(const Call& call, const Tiles::Tile& at, const Band& band, OutputTile tile) const {
+    const Squares::Chunk& chunk = output_.chunks()[band.group];
     tile.rows = static_cast<int>(std::min<int64_t>(chunk.height - at.y, kTileOutputs));
     tile.columns = static_cast<int>(std::min<int64_t>(chunk.width - at.x, kTileOutputs));
     if (tile.rows <= 0 || tile.columns <= 0) return;
     // The residual and the gate's values have the output's pitch.
     const int64_t corner = at.image * output_.view().strides[0] + at.y * output_.row_step() +
-                           at.x * output_.column_step() + chunk.offset + strip.first;
+                           at.x * output_.column_step() + chunk.offset + band.first;
     float* const results = call.at(Place(output_.view())) + corner;
     const float* const other = reads_.size() > 3 ? call.at(Place(reads_[3])) + corner : nullptr;
     const int64_t pitch = output_.column_step();
@@ -121,11 +121,11 @@ class TiledConvLayer final : public Layer {
     kernels_.transform_output(kTrainingForm, tile);
     for (int64_t row = 0, offset = 0; slopes_ && row < tile.rows; ++row, offset += output_.row_step()) {
       for (int64_t ahead = kTileOutputs; ahead < 2 * kTileOutputs; ++ahead) {
-        for (int64_t line = 0; line < strip.columns; line += whole_lines(1))
+        for (int64_t line = 0; line < band.columns; line += whole_lines(1))
           __builtin_prefetch(other + offset + ahead * pitch + line);
       }
       kernels_.training.gate(*slopes_, {results + offset, pitch}, {other + offset, pitch}, {results + offset, pitch},
-                             tile.columns, strip.columns);
+                             tile.columns, band.columns);
     }
   }
 
@@ -137,7 +137,7 @@ class TiledConvLayer final : public Layer {
   Squares input_;
   Squares output_;
   Tiles tiles_;
-  std::vector<Strip> strips_;  ///< Each chunk of the output is a group.
+  std::vector<Band> bands_;  ///< Each chunk of the output is a group.
   int64_t width_;
 };
 

@@ -37,8 +37,8 @@ class TiledWeightGradientLayer final : public Layer {
         weights_(site.step.writes[0]),
         bias_(site.step.writes[1]),
         tiles_(gradient_, input_, site),
-        strips_(cut_outer_strips(1, gradient_.channels(), kernels_)),
-        width_(strips_.back().width),
+        bands_(cut_outer_bands(1, gradient_.channels(), kernels_)),
+        width_(bands_.back().width),
         slices_(std::min<int64_t>(site.workshop.machine.threads, tiles_.blocks())) {
     for (int64_t tile = 0; tile < tiles_.most_in_block(); ++tile) tile_starts_.push_back(tile * tiles_.input_pitch());
     site.step.kernel = "winograd 4x4 weight gradient";
@@ -59,37 +59,37 @@ class TiledWeightGradientLayer final : public Layer {
         add(call, tiles_.block(block), own, call.workers.scratch(worker));
     });
     call.workers.share(
-        std::ssize(strips_) * input_.channels(), slices_ * kTilePositions * width_, [&](Range range, float* scratch) {
+        std::ssize(bands_) * input_.channels(), slices_ * kTilePositions * width_, [&](Range range, float* scratch) {
           for (int64_t index = range.begin; index < range.end; ++index) {
-            const int64_t strip = index / input_.channels();
-            to_weights(call, strips_[strip], index % input_.channels(), sums + strip * strip_floats(), scratch);
+            const int64_t band = index / input_.channels();
+            to_weights(call, bands_[band], index % input_.channels(), sums + band * band_floats(), scratch);
           }
         });
   }
 
  private:
   /// [position][channel][column], and then the bias.
-  [[nodiscard]] int64_t strip_floats() const { return (kTilePositions * input_.channels() + 1) * width_; }
-  [[nodiscard]] int64_t slice_floats() const { return std::ssize(strips_) * strip_floats(); }
+  [[nodiscard]] int64_t band_floats() const { return (kTilePositions * input_.channels() + 1) * width_; }
+  [[nodiscard]] int64_t slice_floats() const { return std::ssize(bands_) * band_floats(); }
 
   void add(const Call& call, Range block, float* sums, float* inputs) const {
     const int64_t input_step = tiles_.position_step(tiles_.input_pitch());
     const int64_t gradient_step = tiles_.position_step(width_);
     float* const gradients = inputs + kTilePositions * input_step;
     tiles_.transform_inputs(call, input_, 0, block, inputs);
-    for (const Strip& strip : strips_) {
-      const int64_t matrix = input_.channels() * strip.width;
+    for (const Band& band : bands_) {
+      const int64_t matrix = input_.channels() * band.width;
       for (int64_t index = block.begin; index < block.end; ++index) {
         const auto [image, y, x] = tiles_[index];
         const View& view = gradient_.view();
         const GradientTile tile{
-            call.at(Place(view)) + image * view.strides[0] + y * view.strides[2] + x * view.pitch() + strip.first,
+            call.at(Place(view)) + image * view.strides[0] + y * view.strides[2] + x * view.pitch() + band.first,
             view.strides[2],
             view.pitch(),
             static_cast<int>(std::min<int64_t>(view.shape[2] - y, kTileOutputs)),
             static_cast<int>(std::min<int64_t>(view.shape[3] - x, kTileOutputs)),
-            static_cast<int>(strip.columns),
-            gradients + (index - block.begin) * strip.width,
+            static_cast<int>(band.columns),
+            gradients + (index - block.begin) * band.width,
             gradient_step};
         kernels_.training.transform_gradient(tile);
         add_to_bias(tile, sums + kTilePositions * matrix);
@@ -100,11 +100,11 @@ class TiledWeightGradientLayer final : public Layer {
                                               .count = static_cast<int>(block.size()),
                                               .rows = static_cast<int>(input_.channels()),
                                               .panel = gradients + position * gradient_step,
-                                              .width = static_cast<int>(strip.width),
+                                              .width = static_cast<int>(band.width),
                                               .sums = sums + position * matrix,
                                               .ahead = input_step});
       }
-      sums += strip_floats();
+      sums += band_floats();
     }
   }
 
@@ -119,26 +119,26 @@ class TiledWeightGradientLayer final : public Layer {
     }
   }
 
-  void to_weights(const Call& call, const Strip& strip, int64_t channel, const float* sums, float* panel) const {
-    const int64_t matrix = input_.channels() * strip.width;
+  void to_weights(const Call& call, const Band& band, int64_t channel, const float* sums, float* panel) const {
+    const int64_t matrix = input_.channels() * band.width;
     const auto add_slices = [&](int64_t offset, int64_t columns, float* to) {
       kernels_.fold_columns(
           {.from = sums + offset, .pitch = slice_floats(), .rows = slices_, .columns = columns, .to = to});
     };
-    if (channel == 0) add_slices(kTilePositions * matrix, strip.columns, call.at(bias_) + strip.first);
+    if (channel == 0) add_slices(kTilePositions * matrix, band.columns, call.at(bias_) + band.first);
     for (int64_t position = 0; position < kTilePositions; ++position) {
-      add_slices(position * matrix + channel * strip.width, strip.width, panel + position * strip.width);
+      add_slices(position * matrix + channel * band.width, band.width, panel + position * band.width);
     }
-    float* const taps = panel + kTilePositions * strip.width;
-    std::fill_n(taps, 9 * strip.width, 0.0F);
+    float* const taps = panel + kTilePositions * band.width;
+    std::fill_n(taps, 9 * band.width, 0.0F);
     kernels_.training.add_outer_products(
-        {kToTaps.data(), kRows.data(), kTilePositions, 9, panel, static_cast<int>(strip.width), taps});
+        {kToTaps.data(), kRows.data(), kTilePositions, 9, panel, static_cast<int>(band.width), taps});
     for (int64_t tap = 0; tap < 9; ++tap) {
       const auto [row, column, own] = input_.origin(tap, channel);
       if (row >= weights_.shape[0] || column >= weights_.shape[1]) continue;
       const int64_t term = (row * weights_.shape[1] + column) * weights_.shape[2] + own;
-      std::copy_n(taps + tap * strip.width, strip.columns,
-                  call.at(Place(weights_)) + term * weights_.shape[3] + strip.first);
+      std::copy_n(taps + tap * band.width, band.columns,
+                  call.at(Place(weights_)) + term * weights_.shape[3] + band.first);
     }
   }
 
@@ -148,7 +148,7 @@ class TiledWeightGradientLayer final : public Layer {
   View weights_;
   Place bias_;
   Tiles tiles_;
-  std::vector<Strip> strips_;
+  std::vector<Band> bands_;
   int64_t width_;
   int64_t slices_;  ///< Of the tiles, each with sums of its own.
   std::vector<int> tile_starts_;

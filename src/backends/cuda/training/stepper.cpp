@@ -67,11 +67,11 @@ class CudaStepper final : public Stepper {
       }) / runs;
     };
     Profile profile{time(graph_, count)};
-    constexpr int kRepeats = 16;
+    constexpr int kRunsInChain = 16;
     for (const Step& step : plan_.schedule().steps) {
       const LaunchGraph chain =
-          LaunchGraph::chain(plan_.launches(profile.steps.size(), workspace_), kRepeats, plan_.device());
-      profile.steps.push_back({step, std::min(time(chain, 1), time(chain, 1)) / kRepeats});
+          LaunchGraph::chain(plan_.launches(profile.steps.size(), workspace_), kRunsInChain, plan_.device());
+      profile.steps.push_back({step, std::min(time(chain, 1), time(chain, 1)) / kRunsInChain});
     }
     return profile;
   }
