@@ -17,6 +17,8 @@ JOBS ?= $(shell nproc)
 PYTHON := $(TERCEL_VENV)/bin/python
 INSTALL := scripts/install-packages packages/build.txt
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh')
+# The files in which CMake joins a module's sources, other than Verilator's.
+JOINED = (?<!_rtl)(?<!_verilated)(?<!float_units)\.dir/Unity/
 DESIGNS ?= $(wildcard rtl/designs/*.f)
 CONDA ?= micromamba
 YOSYS ?= build/yosys/bin/yosys
@@ -64,7 +66,7 @@ lint: test-build lint-rtl
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
-	@run-clang-tidy-22 -quiet -j $(JOBS) -p build $(patsubst %,'/%$$',$(filter %.cpp,$(CXX_FILES)))
+	@run-clang-tidy-22 -quiet -j $(JOBS) -p build '$(JOINED)' $(patsubst %,'/%$$',$(filter %.cpp,$(CXX_FILES)))
 
 format: python
 	$(INSTALL) packages/lint.txt

@@ -17,7 +17,7 @@ struct Strip {
 };
 
 /// The part of an image that a worker holds.
-struct Window {
+struct RowWindow {
   int64_t row_bytes = 0;
   int64_t rows = 0;
   int64_t offset = 0;  ///< In the worker's scratch.
@@ -26,7 +26,7 @@ struct Window {
 /// Computes each strip as late as possible: when a reader needs its rows.
 class BandPlanner {
  public:
-  BandPlanner(const RowFlow& flow, std::vector<Range> rows, std::map<size_t, Window>& windows)
+  BandPlanner(const RowFlow& flow, std::vector<Range> rows, std::map<size_t, RowWindow>& windows)
       : flow_(flow), left_(std::move(rows)), windows_(windows) {}
 
   std::vector<Strip> run() && {
@@ -60,7 +60,7 @@ class BandPlanner {
     Range& held = held_.try_emplace(image.buffer, Range{start, start}).first->second;
     const Range kept = start > held.begin && start < held.end ? Range{start - held.begin, held.size()} : Range{};
     held = {start, std::max(held.end, rows.end)};
-    Window& window = windows_[image.buffer];
+    RowWindow& window = windows_[image.buffer];
     window.row_bytes = image.strides[2] * static_cast<int64_t>(size_of(image.type));
     window.rows = std::max(window.rows, held.size());
     return {step, rows, start, kept};
@@ -68,7 +68,7 @@ class BandPlanner {
 
   const RowFlow& flow_;
   std::vector<Range> left_;  ///< The rows that each step has yet to compute.
-  std::map<size_t, Window>& windows_;
+  std::map<size_t, RowWindow>& windows_;
   std::map<size_t, Range> held_;
   std::vector<Strip> strips_;
 };
@@ -77,7 +77,7 @@ class ChainLayer final : public Layer {
  public:
   ChainLayer(const RowFlow& flow, int64_t bands, std::vector<std::unique_ptr<Layer>> layers, size_t buffer_count)
       : layers_(std::move(layers)) {
-    std::map<size_t, Window> windows;
+    std::map<size_t, RowWindow> windows;
     for (int64_t band = 0; band < bands; ++band)
       bands_.push_back(BandPlanner(flow, flow.rows_for(band, bands), windows).run());
 
@@ -117,7 +117,7 @@ class ChainLayer final : public Layer {
 
  private:
   std::vector<std::unique_ptr<Layer>> layers_;
-  std::vector<std::pair<size_t, Window>> outputs_;  ///< The buffer that each layer but the last writes.
+  std::vector<std::pair<size_t, RowWindow>> outputs_;  ///< The buffer that each layer but the last writes.
   std::vector<std::vector<Strip>> bands_;
   size_t table_offset_ = 0;
   size_t table_bytes_ = 0;
