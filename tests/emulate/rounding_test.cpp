@@ -6,6 +6,8 @@
 #include <bit>
 #include <random>
 
+#include "graph/short_float_rounding.hpp"
+
 namespace tercel {
 namespace {
 
@@ -65,6 +67,8 @@ TEST(Rounder, EqualsMpfrOnAllPairsUpToEightBitsAndOnSamplesBeyond) {
       const int width = 1 + exponent + fraction;
       const bool narrow = NarrowRounder::serves({format, Rounding::Nearest});
       ASSERT_EQ(narrow, fraction <= (exponent == 8 ? 7 : 10));
+      const bool short_float = ShortFloatRounder::serves({format, Rounding::Nearest});
+      ASSERT_EQ(short_float, narrow && exponent == 8);
       Oracle oracle(format);
       for (uint64_t pair = 0; pair < (width <= 8 ? 1U << (2 * width) : 8000); ++pair) {
         uint64_t a = width <= 8 ? pair : random();
@@ -77,11 +81,17 @@ TEST(Rounder, EqualsMpfrOnAllPairsUpToEightBitsAndOnSamplesBeyond) {
         const auto y = static_cast<float>(decode(format, b));
         ASSERT_TRUE((agrees<Rounding::Nearest>(oracle, format, x, y) &&
                      (!narrow || agrees<Rounding::Nearest, NarrowRounder>(oracle, format, x, y)) &&
+                     (!short_float || agrees<Rounding::Nearest, ShortFloatRounder>(oracle, format, x, y)) &&
                      agrees<Rounding::TowardsZero>(oracle, format, x, y)))
             << 'e' << exponent << 'm' << fraction << ": " << std::hexfloat << x << ", " << y;
       }
     }
   }
+}
+
+TEST(ShortFloatRounder, KeepsANanWhosePayloadWouldCarry) {
+  const ShortFloatRounder rounder({{8, 1}, Rounding::Nearest});
+  EXPECT_TRUE(std::isnan(rounder.add<Rounding::Nearest>(std::bit_cast<float>(0x7FFFFFFFU), 1, 0)));
 }
 
 TEST(Rounder, FlushesAndSaturatesWhenAsked) {
