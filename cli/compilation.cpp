@@ -45,14 +45,17 @@ void add_cycles(const Coprocessor& core, const Report& compiled, const Timing& c
   Step total;
   size_t row = 0;
   for (const Report::Partition& partition : compiled.partitions) {
+    const bool is_int8 = std::ranges::any_of(partition.schedule.steps, &Step::int8_flops);
     for (const Step& step : partition.schedule.steps) {
       std::array<report::Cell, 3> cells{NAN, NAN, NAN};
       if (step.estimated_cycles > 0) {
-        total.int8_flops += step.int8_flops;
+        // The int8 core's multipliers serve only its convolutions.
+        const int64_t flops = is_int8 ? step.int8_flops : step.flops;
+        total.flops += flops;
         total.estimated_cycles += step.estimated_cycles;
         total.moved_bytes += step.moved_bytes;
         const int64_t cycles = estimates || steps == nullptr ? step.estimated_cycles : counted.step_cycles.at(row);
-        cells = {cycles, utilisation(step.int8_flops, cycles), step.moved_bytes};
+        cells = {cycles, utilisation(flops, cycles), step.moved_bytes};
       }
       if (steps != nullptr) steps->rows.at(row++).append_range(cells);
     }
@@ -61,7 +64,7 @@ void add_cycles(const Coprocessor& core, const Report& compiled, const Timing& c
   document.figures.insert(document.figures.end(), {{cycles_name, cycles},
                                                    {"assumed_mhz", core.clock_mhz},
                                                    {"core_ms", static_cast<double>(cycles) / core.clock_mhz / 1e3},
-                                                   {"utilisation", utilisation(total.int8_flops, cycles)},
+                                                   {"utilisation", utilisation(total.flops, cycles)},
                                                    {"moved_bytes", total.moved_bytes}});
 }
 

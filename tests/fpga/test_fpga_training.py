@@ -98,6 +98,11 @@ def test_dense_networks_run_in_floats(run_model, tmp_path, between):
     assert_agree(run_model(model, sample, "--device", "fpga-sim", "--set", "fpga.design=zybo_train16"), wanted, 2e-2)
 
 
+def test_inspect_counts_the_float_multipliers(tercel, tmp_path):
+    (plan,) = tercel.json("inspect", save_network(tmp_path / "model.onnx", "Relu"), "--device", "fpga-model")
+    assert 0 < plan["utilisation"] <= 1
+
+
 def test_refusals(tercel, bars, tmp_path):
     def refusal(network, *options):
         return tercel.error("train", network, bars, "-o", tmp_path / "out.onnx", "--device", "fpga-sim", *options)
