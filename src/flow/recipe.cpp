@@ -38,9 +38,11 @@ Taps linear_taps(int64_t from, int64_t to) {
 }  // namespace
 
 bool is_flow_model(const Model& model) {
+  // A classifier may take two channels too.
+  const auto may_be_a_field = [](const TensorInfo& output) { return !output.ranked || output.shape.size() > 2; };
   return setting(model, "task")
       .transform([](const std::string& task) { return task == "flow"; })
-      .value_or(channel_axis(model).has_value());
+      .value_or(channel_axis(model) && std::ranges::any_of(model.body.outputs, may_be_a_field));
 }
 
 Recipe::Recipe(const Model& model) : stacked_(model.body.inputs.size() == 1) {
