@@ -71,7 +71,11 @@ def pytorch_step(name: str, batch: int, device: str, channels_last: bool, mixed:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()
-    return lambda: (graph.replay(), step)  # The graph works on the memory that `step` holds.
+
+    def replay(_holder: Step = step) -> None:  # The graph works on the memory that `step` holds.
+        graph.replay()
+
+    return replay
 
 
 def milliseconds(step: Step, device: str, seconds: float = 0.1) -> float:

@@ -19,8 +19,8 @@ namespace {
 constexpr int kOldestOpset = 11;
 
 int opset_of(const Model& model) {
-  const auto standard = std::ranges::find_if(
-      model.body.nodes, [](const Model::Node& node) { return node.type.find('.') == std::string::npos; });
+  const auto standard =
+      std::ranges::find_if(model.body.nodes, [](const Model::Node& node) { return !node.type.contains('.'); });
   const int opset = standard == model.body.nodes.end() ? ModelBuilder::kOpset : standard->opset;
   require(opset >= kOldestOpset, "decoding needs opset {} or later, and the model has {}; export it again",
           kOldestOpset, opset);

@@ -21,7 +21,7 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
 
 std::vector<Line> lines_of(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  require(text.find('\0') == std::string_view::npos, "not plain text; if it is UTF-16, save it as UTF-8");
+  require(!text.contains('\0'), "not plain text; if it is UTF-16, save it as UTF-8");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::vector<Line> lines;
   for (size_t number = 1; !text.empty(); ++number) {

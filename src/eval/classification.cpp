@@ -20,7 +20,7 @@ constexpr std::string_view kImages = "images";
 
 bool names_idx_images(const fs::path& path) {
   const std::string name = path.filename().string();
-  return name.find("images-idx3") != std::string::npos || name.find("images.idx3") != std::string::npos;
+  return name.contains("images-idx3") || name.contains("images.idx3");
 }
 
 }  // namespace

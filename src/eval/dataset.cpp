@@ -24,7 +24,7 @@ std::vector<std::string> coco_files_in(const fs::path& folder) {
     if (!fs::is_directory(place)) continue;
     for (const fs::path& file : fs::directory_iterator(place)) {
       const std::string name = file.filename().string();
-      const bool annotations = name.starts_with("instances") || name.find("annotations") != std::string::npos;
+      const bool annotations = name.starts_with("instances") || name.contains("annotations");
       if (annotations && extension_of(file) == ".json") files.push_back(file.string());
     }
   }

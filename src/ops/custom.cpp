@@ -20,7 +20,7 @@ Registry& registry() {
 }  // namespace
 
 void register_operator(const std::string& type, CustomOperator definition) {
-  require(type.find('.') != std::string::npos, "the custom operator {0} needs a domain, as in com.example.{0}", type);
+  require(type.contains('.'), "the custom operator {0} needs a domain, as in com.example.{0}", type);
   require(definition.infer && definition.run_cpu, "the custom operator {} needs both infer and run_cpu", type);
   const std::scoped_lock lock(registry().mutex);
   require(registry().definitions.emplace(type, std::move(definition)).second, "{} is registered already", type);

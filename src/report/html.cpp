@@ -35,7 +35,7 @@ polyline.background:hover { stroke: var(--c1); stroke-width: 3; }
 std::string escaped(const Cell& cell) {
   std::string html;
   for (const char c : to_text(cell)) {
-    html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c) : fmt::format("&#{};", +c);
+    html += std::string_view("<>&\"'").contains(c) ? fmt::format("&#{};", +c) : std::string(1, c);
   }
   return html;
 }

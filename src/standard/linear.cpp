@@ -24,7 +24,7 @@ struct Term {
   Expr tensor;
   std::string letters;
 
-  [[nodiscard]] bool has(char letter) const { return letters.find(letter) != std::string::npos; }
+  [[nodiscard]] bool has(char letter) const { return letters.contains(letter); }
 
   /// With its axes in the order of `wanted`, and axes of size 1 for the letters that it lacks.
   [[nodiscard]] Expr arranged(const std::string& wanted) const {
@@ -41,7 +41,7 @@ struct Term {
   void reduce_to(const std::string& needed) {
     for (size_t axis = letters.size(); axis-- > 0;) {
       const size_t first = letters.find(letters[axis]);
-      if (first == axis && needed.find(letters[axis]) != std::string::npos) continue;
+      if (first == axis && needed.contains(letters[axis])) continue;
       if (first != axis) {
         const auto index = [&](size_t at) { return tensor.iota(tensor.shape()[at]).along(at, tensor.rank()); };
         tensor = where(equal(index(first), index(axis)), tensor, tensor.scalar(0));
@@ -58,8 +58,7 @@ Term contract(const Term& a, const Term& b, const std::string& needed) {
   std::string summed;
   std::string rows;
   std::string columns;
-  for (const char letter : a.letters)
-    (!b.has(letter) ? rows : needed.find(letter) != std::string::npos ? batch : summed) += letter;
+  for (const char letter : a.letters) (!b.has(letter) ? rows : needed.contains(letter) ? batch : summed) += letter;
   for (const char letter : b.letters) {
     if (!a.has(letter)) columns += letter;
   }
@@ -96,9 +95,8 @@ Results einsum(const Call& call) {
   for (const Expr& operand : call.all()) {
     const std::string letters = left.substr(0, left.find(','));
     left.erase(0, letters.size() + 1);
-    const size_t count = letters.find("...") == std::string::npos
-                             ? 0
-                             : operand.rank() + 3 - std::min(letters.size(), operand.rank() + 3);
+    const size_t count =
+        letters.contains("...") ? operand.rank() + 3 - std::min(letters.size(), operand.rank() + 3) : 0;
     dotted = std::max(dotted, count);
     terms.push_back({operand, spell_out(letters, count)});
     require(terms.back().letters.size() == operand.rank(), "\"{}\" does not fit the operand {}", letters,

@@ -111,7 +111,7 @@ void find_unsupported(const Model::Body& body, std::map<std::string, int>& count
   for (const Model::Node& node : body.nodes) {
     if (!standard::is_defined(node)) {
       ++counts[node.type];
-    } else if (!node.primitive && node.type.find('.') == std::string::npos) {
+    } else if (!node.primitive && !node.type.contains('.')) {
       require(node.opset >= kOldestOpset && node.opset <= kNewestOpset,
               "the model uses ONNX opset {}, and Tercel reads {} to {}; convert it with onnx.version_converter",
               node.opset, kOldestOpset, kNewestOpset);

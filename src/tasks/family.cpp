@@ -33,7 +33,7 @@ std::optional<Family> from_metadata(const Model& model) {
 
   // The rest are Ultralytics' exports.
   const auto mentions = [&](std::string_view key, std::string_view word) {
-    return metadata(model, key).value_or("").find(word) != std::string::npos;
+    return metadata(model, key).value_or("").contains(word);
   };
   if (mentions("head", "RTDETR") || Ancestry(model.body).uses("GridSample")) return Family::RtDetr;
   if (mentions("end2end", "True") || mentions("args", "'nms': True")) return Family::Yolov10;

@@ -18,8 +18,8 @@ fs::path find_training_idx(const fs::path& path) {
   for (const fs::path& file : fs::directory_iterator(path)) {
     if (!fs::is_directory(file) && !eval::IdxDataset::find(file).empty()) files.insert(file);
   }
-  const auto named = std::ranges::find_if(
-      files, [](const fs::path& file) { return file.filename().string().find("train") != std::string::npos; });
+  const auto named =
+      std::ranges::find_if(files, [](const fs::path& file) { return file.filename().string().contains("train"); });
   return named != files.end() ? *named : files.empty() ? fs::path() : *files.begin();
 }
 

@@ -53,6 +53,6 @@ struct Device {
 
 /// The task's usual recipe, as far as the device can follow it.
 Recipe usual_recipe(const Task& task, const BuildOptions& options);
-Device open_for_training(const Lesson& lesson, const BuildOptions& options);
+Device open_for_training(const Lesson& lesson, const BuildOptions& given);
 
 }  // namespace tercel::train

@@ -7,7 +7,8 @@ import pytest
 
 HEIGHT, WIDTH = 6, 9
 ROWS, COLUMNS = (", ".join(map(str, axis.ravel())) for axis in np.indices((HEIGHT, WIDTH)))
-PLACES = f"float[1,1,6,9] rows = {{{ROWS}}}, float[1,1,6,9] columns = {{{COLUMNS}}}, float[2] half = {{4, 2.5}}, float one = {{1}}"
+PLACES = f"""float[1,1,6,9] rows = {{{ROWS}}}, float[1,1,6,9] columns = {{{COLUMNS}}},
+    float[2] half = {{4, 2.5}}, float one = {{1}}"""
 
 # Zeros outside, and none of a pixel that is partly outside.
 PYTORCH = f"""<{PLACES}, float whole = {{0.9999}}> {{

@@ -134,7 +134,7 @@ TEST_F(Simplify, LeavesCostsInAnotherOrder) {
 TEST_F(Simplify, RecognisesAWarp) { EXPECT_EQ(after({warped(0, true)}), "Mul Warp"); }
 
 TEST_F(Simplify, LeavesGridsThatAreNotWarps) {
-  EXPECT_EQ(after({warped(1, true), warped(0, false)}).find("Warp"), std::string::npos);
+  EXPECT_FALSE(after({warped(1, true), warped(0, false)}).contains("Warp"));
 }
 
 TEST_F(Simplify, RefusesAPatchOfAnotherShape) {

@@ -40,7 +40,8 @@ struct Maker : Sketch {
     const auto [rows, columns] = std::pair(op.window[0].size, op.window[1].size);
     const Shape shape = std::is_same_v<Op, Conv> ? Shape{filters, x.dim(1) / op.groups, rows, columns}
                                                  : Shape{x.dim(1), filters / op.groups, rows, columns};
-    const Expr weights = variable(shape, 1 / std::sqrt(static_cast<float>(x.dim(1) / op.groups * rows * columns)));
+    const int64_t fan_in = x.dim(1) / op.groups * rows * columns;
+    const Expr weights = variable(shape, 1 / std::sqrt(static_cast<float>(fan_in)));
     return x.apply(op, weights, variable({filters}));
   }
 

@@ -27,7 +27,7 @@ Number leading_number(const Section& section, std::string_view key, std::string_
   const char* last = text.data() + text.size();
   const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, value);
   require(error == std::errc() && std::isfinite(value), "'{:.40}' is not a valid number for {}", text, key);
-  if (end != last && kCommentMarks.find(*end) == std::string_view::npos) {
+  if (end != last && !kCommentMarks.contains(*end)) {
     log::warning("{}: '{:.40}' for {} is read as {}, as Darknet reads it", section.place(), text, key, value);
   }
   return value;
@@ -94,7 +94,7 @@ std::vector<Section> parse_cfg(std::string_view text) {
           limits::kDescriptionBytes >> 20U);
   std::vector<Section> sections;
   for (const auto& [number, spaced] : lines_of(text)) {
-    if (kCommentMarks.find(spaced.front()) != std::string_view::npos) continue;
+    if (kCommentMarks.contains(spaced.front())) continue;
     const std::string line = join(split(spaced, " \t"), "");
     if (line.front() == '[') {
       require(sections.size() <= limits::kLayers, "the network is past the limit of {} layers", limits::kLayers);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kOpset = 13;
 
-bool is_standard(const Model::Node& node) { return node.type.find('.') == std::string::npos; }
+bool is_standard(const Model::Node& node) { return !node.type.contains('.'); }
 
 /// Makes attributes the node's next inputs, as later opsets have them.
 void move_to_inputs(Model::Node& node, ModelBuilder& build, std::initializer_list<const char*> names) {

@@ -138,7 +138,7 @@ Tensor TensorReader::read_external(const TensorProto& proto, DataType type, cons
 const FileBytes& TensorReader::external_file(const std::string& location) {
   if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
   const fs::path relative = fs::path(location).lexically_normal();
-  require(!relative.empty() && location.find('\0') == std::string::npos, "its external data has no valid location");
+  require(!relative.empty() && !location.contains('\0'), "its external data has no valid location");
   require(relative.is_relative() && *relative.begin() != "..", "the external data '{}' is outside the model's folder",
           location);
 
