@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <future>
 
 #include "backends/cuda/cuda_backend.hpp"
 #include "backends/cuda/driver.hpp"
@@ -65,6 +66,26 @@ TEST_F(CudaBackend, ADetectorsNeckIsNothingButConvolutions) {
   const Compiled compiled(s);
   EXPECT_LE(compiled.error(s), kHalfError);
   EXPECT_EQ(compiled.steps().size(), 7);  // Eight, of which two siblings are one.
+}
+
+TEST_F(CudaBackend, ContextsKeepTheirOwnVariableWeights) {
+  Sketch s;
+  const Expr image = s.input({1, 32, 24, 24});
+  const Expr weights = s.input({32, 32, 1, 1});
+  s.finish({image.apply(Conv{Window(2)}, weights, s.input({32}))});
+  const Compiled compiled(s, {Precision::Fp32});
+  const auto worst_of_many_runs = [&](const std::vector<Tensor>& inputs) {
+    const auto lane = compiled.backend->make_lane();
+    const auto executor = compiled.plan->instantiate(*lane);
+    const auto expected = test::evaluate(s.graph, inputs);
+    double worst = 0;
+    for (int run = 0; run < 500; ++run) worst = std::max(worst, worst_error(executor->run(inputs, {}), expected));
+    return worst;
+  };
+  const std::vector<Tensor> others{s.inputs[0], s.noise({32, 32, 1, 1}), s.noise({32})};
+  std::future<double> beside = std::async(std::launch::async, worst_of_many_runs, others);
+  EXPECT_LE(worst_of_many_runs(s.inputs), 1e-5);
+  EXPECT_LE(beside.get(), 1e-5);
 }
 
 TEST_F(CudaBackend, NamesTheLayerThatOverflowsAndGoesOn) {

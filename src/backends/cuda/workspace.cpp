@@ -38,6 +38,17 @@ std::byte* Workspace::address(const View& view) const {
   return buffers_[view.buffer] + view.offset * size_of(view.type);
 }
 
+std::byte* Workspace::own_memory(const Step& step, size_t bytes) const {
+  DeviceMemory& memory = own_memory_[{&step, bytes}];
+  if (!memory) {
+    memory = allocate_on_device(bytes);
+    const Stream stream;
+    check(cudaMemsetAsync(memory.get(), 0, bytes, stream.get()), "clearing memory");
+    stream.wait();
+  }
+  return memory.get();
+}
+
 void Workspace::fill(const Stream& stream) const {
   check(cudaMemsetAsync(arena(), 0x2C, outputs_offset_ - kBufferAlignment, stream.get()), "filling memory");
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "backends/cuda/driver.hpp"
@@ -30,6 +32,8 @@ class Workspace {
 
   [[nodiscard]] std::byte* address(const View& view) const;
   [[nodiscard]] std::byte* scratch(const Step& step) const { return arena() + step.scratch_offset; }
+  /// Unlike scratch, no other step touches it. It starts as zeros.
+  [[nodiscard]] std::byte* own_memory(const Step& step, size_t bytes) const;
   /// In host memory, so that it costs nothing until a step overflows.
   [[nodiscard]] uint8_t* overflow_flag(size_t step) const { return reinterpret_cast<uint8_t*>(flags_.get()) + step; }
 
@@ -46,6 +50,7 @@ class Workspace {
   PinnedMemory shared_outputs_;
   PinnedMemory flags_;
   std::vector<std::byte*> buffers_;
+  mutable std::map<std::pair<const Step*, size_t>, DeviceMemory> own_memory_;  ///< Tuning tries several sizes.
 };
 
 /// A step's operands in a workspace, as kernels take them.

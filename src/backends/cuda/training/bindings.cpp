@@ -115,7 +115,8 @@ Recipe bind_weight_gradient(Step& step, const Binder& binder) {
   };
 }
 
-/// The inference kernels, on weights and a bias that are packed again for each run, in the step's scratch.
+/// The inference kernels, on weights and a bias that are packed again for each run. Contexts share the plan and
+/// may have different weights, so those lie in the workspace.
 Recipe bind_variable_conv(Step& step, const Binder& binder) {
   Convolution conv = describe_conv(binder.trial, binder.first_channels);
   const Buffer& bias = binder.schedule.buffers[step.reads[2].buffer];
@@ -125,20 +126,25 @@ Recipe bind_variable_conv(Step& step, const Binder& binder) {
   conv.epilogue.bias = upload_table(std::vector<float>(conv.channels), binder);
   const ConvVariant variant = choose_variant(conv, binder);
   step.kernel = to_string(variant);
-  conv.weights = binder.owned.emplace_back(allocate_on_device(packed_weight_bytes(conv, variant))).get();
   return [=, first_channels = std::vector(binder.first_channels.begin(), binder.first_channels.end()),
           &device = binder.target.device.capabilities](const Operands& operands) {
     const std::vector<View>& reads = operands.step.reads;
+    const size_t bias_bytes = round_up(bias_length(conv.channels) * sizeof(float), kBufferAlignment);
+    std::byte* const table =
+        operands.workspace.own_memory(operands.step, bias_bytes + packed_weight_bytes(conv, variant));
+    std::byte* const packed = table + bias_bytes;
+    Convolution own = conv;
+    own.epilogue.bias = reinterpret_cast<const float*>(table);
+    own.weights = packed;
     std::vector<Launch> launches;
     if (!zero_bias) {
-      Elementwise copy{.arrays = {{const_cast<float*>(conv.epilogue.bias)}, operands.array(reads[2])}};
+      Elementwise copy{.arrays = {{table}, operands.array(reads[2])}};
       copy.walk = {conv.channels, 1, {{Divisor(conv.channels), {1, 1}}}};
       launches.push_back(copy_bits(copy, sizeof(float)));
     }
-    launches.push_back(
-        pack_weights(conv, variant, floats(operands, reads[1]), const_cast<void*>(conv.weights), operands.overflow));
+    launches.push_back(pack_weights(own, variant, floats(operands, reads[1]), packed, operands.overflow));
     launches.push_back(barrier());
-    launches.push_back(convolve(describe_conv(operands, first_channels, conv), variant, device));
+    launches.push_back(convolve(describe_conv(operands, first_channels, own), variant, device));
     return launches;
   };
 }
