@@ -7,7 +7,8 @@ add_subdirectory(kernels)
 # What runs without a graph, and so cross-compiles with few dependencies.
 tercel_library(cpu_compute
   SOURCES machine.cpp memory.cpp thread_pool.cpp
-          conv/convolution.cpp conv/cost_model.cpp conv/depthwise.cpp conv/direct.cpp conv/panels.cpp conv/winograd.cpp
+          conv/bands.cpp conv/convolution.cpp conv/cost_model.cpp conv/depthwise.cpp conv/direct.cpp conv/panels.cpp
+          conv/winograd.cpp
   PUBLIC tercel_base tercel_cpu_kernels Threads::Threads
   PRIVATE ${CPUINFO_LIBRARY})
 # Packing the weights is most of the time that loading takes.

@@ -63,5 +63,7 @@ struct Workers {
 
 /// `count` floats, rounded up so that whatever follows them starts a cache line.
 constexpr int64_t whole_lines(int64_t count) { return round_up(count, int64_t{Arena::kAlignment / sizeof(float)}); }
+/// The same in an odd number of lines, so that the positions of a tile fall into different sets of the cache.
+constexpr int64_t odd_lines(int64_t count) { return whole_lines(count) | whole_lines(1); }
 
 }  // namespace tercel::cpu

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "backends/cpu/conv/algorithms.hpp"
+#include "backends/cpu/conv/bands.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -46,25 +47,18 @@ Panels::Panels(const ConvProblem& problem, const ConvWeights& weights, int64_t m
   const int64_t per_word = terms_per_word(arithmetic, kernels);
   const bool narrow = arithmetic != Arithmetic::Float;
   const int64_t filters = problem.filters / problem.groups;
-  const Range vectors{0, ceil_div(filters, kernels.lanes)};
-  const int64_t count = ceil_div(filters, kernels.panel_columns);
-  for (int64_t group = 0; group < problem.groups; ++group) {
-    for (int64_t index = 0; index < count; ++index) {
-      const Range own = vectors.piece(index, count);
-      const int64_t first = own.begin * kernels.lanes;
-      const int64_t width = own.size() * kernels.lanes;
-      Panel panel{.group = group,
-                  .first_filter = group * filters + first,
-                  .columns = static_cast<int>(std::min(width, filters - first)),
-                  .width = static_cast<int>(width),
-                  .matrix_words = ceil_div(depth, per_word) * width};
-      panel.bias = workshop.weights.zeros<float>(width).data();
-      std::copy_n(weights.bias + panel.first_filter, panel.columns, panel.bias);
-      if (narrow) panel.scales = workshop.weights.zeros<float>(matrices * width).data();
-      if (arithmetic == Arithmetic::Int8) std::copy_n(weights.steps + panel.first_filter, panel.columns, panel.scales);
-      panel.words = workshop.weights.allocate<float>(matrices * panel.matrix_words).data();
-      panels_.push_back(panel);
-    }
+  for (const auto& [group, first, columns, width] : cut_bands(problem.groups, filters, kernels)) {
+    Panel panel{.group = group,
+                .first_filter = group * filters + first,
+                .columns = static_cast<int>(columns),
+                .width = static_cast<int>(width),
+                .matrix_words = ceil_div(depth, per_word) * width};
+    panel.bias = workshop.weights.zeros<float>(width).data();
+    std::copy_n(weights.bias + panel.first_filter, panel.columns, panel.bias);
+    if (narrow) panel.scales = workshop.weights.zeros<float>(matrices * width).data();
+    if (arithmetic == Arithmetic::Int8) std::copy_n(weights.steps + panel.first_filter, panel.columns, panel.scales);
+    panel.words = workshop.weights.allocate<float>(matrices * panel.matrix_words).data();
+    panels_.push_back(panel);
   }
 
   if (has_16_bits(arithmetic)) {

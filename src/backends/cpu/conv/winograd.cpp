@@ -60,9 +60,6 @@ class WinogradConvolution final : public Convolution {
     float* scales;    ///< ...and [tile][position].
   };
 
-  /// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
-  static int64_t odd_lines(int64_t floats) { return whole_lines(floats) | whole_lines(1); }
-
   /// The tile that starts at `output`, when outputs are wanted up to `end`. It reads no input that they do not need.
   [[nodiscard]] Span span(const WindowAxis& axis, int64_t input_size, int64_t output, int64_t end) const {
     const auto steps = [&](int64_t distance, int most) {

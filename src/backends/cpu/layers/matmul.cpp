@@ -3,7 +3,7 @@
 
 #include "ops/matmul.hpp"
 
-#include "backends/cpu/training/patches.hpp"
+#include "backends/cpu/conv/bands.hpp"
 #include "ops/gradients.hpp"
 
 namespace tercel::cpu {

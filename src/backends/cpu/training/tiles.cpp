@@ -46,8 +46,7 @@ Tiles::Tiles(const Squares& covered, const Squares& input, const Site& site)
   blocks_ = ceil_div(std::ssize(tiles_), std::clamp<int64_t>(fitting / 24 * 24, 24, 48));
 }
 
-/// An odd number of cache lines, so that the positions of a tile fall into different sets of the cache.
-int64_t Tiles::position_step(int64_t pitch) const { return whole_lines(most_in_block() * pitch) | whole_lines(1); }
+int64_t Tiles::position_step(int64_t pitch) const { return odd_lines(most_in_block() * pitch); }
 
 void Tiles::transform_inputs(const Call& call, const Squares& input, int64_t pad, Range block,
                              float* transformed) const {

@@ -28,13 +28,6 @@ TERCEL_INLINE void copy_async(uint32_t to, const void* from, int bytes = 16) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
 
-TERCEL_INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-template <int Pending>
-TERCEL_INLINE void await_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-}
-
 /// Four matrices of 8 rows by 16 bytes. Each lane names one row.
 TERCEL_INLINE void load_matrices(uint32_t (&matrices)[4], uint32_t row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
@@ -43,20 +36,6 @@ TERCEL_INLINE void load_matrices(uint32_t (&matrices)[4], uint32_t row) {
                : "memory");
 }
 
-/// Floats as sums of two TF32 numbers, which have 11 significant bits each.
-struct SplitFloats {
-  uint32_t high[4];
-  uint32_t low[4];
-
-  TERCEL_INLINE explicit SplitFloats(const uint32_t (&floats)[4]) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      high[i] = to_tf32(__uint_as_float(floats[i]));
-      low[i] = __float_as_uint(__uint_as_float(floats[i]) - __uint_as_float(high[i]));
-    }
-  }
-};
-
 /// Adds the products of 16 pixels by 16 channels over 32 bytes of terms.
 template <typename Element>
 TERCEL_INLINE void multiply(float (&left)[4], float (&right)[4], const uint32_t (&a)[4], const uint32_t (&b)[4]) {
@@ -64,20 +43,10 @@ TERCEL_INLINE void multiply(float (&left)[4], float (&right)[4], const uint32_t 
     mma_half(left, a, b[0], b[1]);
     mma_half(right, a, b[2], b[3]);
   } else {
-    // a b = high high + high low + low high, to 2^-21. Tensor cores round their sums towards zero, a bias that would
-    // grow with the length of the sum, so the running total is kept outside them.
     const SplitFloats x(a);
     const SplitFloats w(b);
-    const auto add = [&](float (&sums)[4], int first) {
-      float product[4] = {};
-      mma_tf32(product, x.low, w.high[first], w.high[first + 1]);
-      mma_tf32(product, x.high, w.low[first], w.low[first + 1]);
-      mma_tf32(product, x.high, w.high[first], w.high[first + 1]);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] += product[i];
-    };
-    add(left, 0);
-    add(right, 2);
+    add_split_product(left, x, w, 0);
+    add_split_product(right, x, w, 2);
   }
 }
 

@@ -146,4 +146,37 @@ TERCEL_INLINE void mma_tf32(float (&sums)[4], const uint32_t (&a)[4], uint32_t b
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+/// Floats as sums of two TF32 numbers, which have 11 significant bits each.
+struct SplitFloats {
+  uint32_t high[4];
+  uint32_t low[4];
+
+  TERCEL_INLINE explicit SplitFloats(const uint32_t (&floats)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      high[i] = to_tf32(__uint_as_float(floats[i]));
+      low[i] = __float_as_uint(__uint_as_float(floats[i]) - __uint_as_float(high[i]));
+    }
+  }
+};
+
+/// sums[16x8] += a[16x8] b[8x8], with the two registers of `b` from `first` on.
+/// a b = high high + high low + low high, to 2^-21. Tensor cores round their sums towards zero, a bias that would grow
+/// with the length of the sum, so the running total is kept outside them.
+TERCEL_INLINE void add_split_product(float (&sums)[4], const SplitFloats& a, const SplitFloats& b, int first) {
+  float product[4] = {};
+  mma_tf32(product, a.low, b.high[first], b.high[first + 1]);
+  mma_tf32(product, a.high, b.low[first], b.low[first + 1]);
+  mma_tf32(product, a.high, b.high[first], b.high[first + 1]);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) sums[i] += product[i];
+}
+
+TERCEL_INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int Pending>
+TERCEL_INLINE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
 }  // namespace tercel::cuda

@@ -15,27 +15,6 @@ constexpr int kMostWarps = 16;
 constexpr int kRound = 64;  // The terms that a warp fetches at once.
 
 #if __CUDA_ARCH__ >= 800
-/// A float as the sum of two TF32 numbers.
-struct Split {
-  uint32_t high;
-  uint32_t low;
-
-  TERCEL_INLINE explicit Split(float value)
-      : high(to_tf32(value)), low(__float_as_uint(value - __uint_as_float(high))) {}
-};
-
-/// sums[16x8] += a[16x8] b[8x8], as low high + high low + high high.
-TERCEL_INLINE void add_product(float (&sums)[4], const float (&left)[4], float upper, float lower) {
-  const Split a[4] = {Split(left[0]), Split(left[1]), Split(left[2]), Split(left[3])};
-  const Split b[2] = {Split(upper), Split(lower)};
-  float product[4] = {};
-  mma_tf32(product, {a[0].low, a[1].low, a[2].low, a[3].low}, b[0].high, b[1].high);
-  mma_tf32(product, {a[0].high, a[1].high, a[2].high, a[3].high}, b[0].low, b[1].low);
-  mma_tf32(product, {a[0].high, a[1].high, a[2].high, a[3].high}, b[0].high, b[1].high);
-#pragma unroll
-  for (int i = 0; i < 4; ++i) sums[i] += product[i];
-}
-
 TERCEL_INLINE float element(const Matrix& matrix, int row, int column) {
   return load(matrix.array.data, matrix.array.half, row * matrix.row_stride + column * matrix.column_stride);
 }
@@ -61,8 +40,8 @@ __global__ void __launch_bounds__(32 * kMostWarps) dense(const __grid_constant__
   // Rows and columns past the end repeat the last, and terms past the end are zeros.
   float sums[2][4] = {};
   for (int first = warp * kRound; first < p.depth; first += warps * kRound) {
-    float a[kRound / 8][4];
-    float b[kRound / 8][4];
+    uint32_t a[kRound / 8][4];
+    uint32_t b[kRound / 8][4];
 #pragma unroll
     for (int i = 0; i < kRound / 2; ++i) {
       const int term = first + i / 2 * 4 + lane_number() % 4;
@@ -70,11 +49,12 @@ __global__ void __launch_bounds__(32 * kMostWarps) dense(const __grid_constant__
       const bool inside = term < p.depth;
       const float x = element(p.a, min(top + line, p.rows - 1), min(term, p.depth - 1));
       const float y = element(p.b, min(term, p.depth - 1), min(left + line, p.columns - 1));
-      a[i / 4][i % 4] = inside ? x : 0;
-      b[i / 4][i % 4] = inside ? y : 0;
+      a[i / 4][i % 4] = inside ? __float_as_uint(x) : 0;
+      b[i / 4][i % 2 * 2 + i / 2 % 2] = inside ? __float_as_uint(y) : 0;
     }
 #pragma unroll
-    for (int i = 0; i < kRound / 4; ++i) add_product(sums[i % 2], a[i / 2], b[i / 2][i % 2], b[i / 2][2 + i % 2]);
+    for (int i = 0; i < kRound / 4; ++i)
+      add_split_product(sums[i % 2], SplitFloats(a[i / 2]), SplitFloats(b[i / 2]), i % 2 * 2);
   }
 #pragma unroll
   for (int i = 0; i < 8; ++i) {

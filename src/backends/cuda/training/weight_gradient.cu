@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(kThreads, 2) sum_on_tensor_cores(const __grid_
       fetch_halves(stage_at(chunk) + kChunk * kTermRow + row * kFilterRow + threadIdx.x % kFilterRuns * 16,
                    static_cast<const __half*>(a.gradient.data) + offset, count);
     }
-    asm volatile("cp.async.commit_group;" ::: "memory");
+    commit_copies();
   };
 
   const int top = threadIdx.x / 32 / Across * 16 * Across;
@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(kThreads, 2) sum_on_tensor_cores(const __grid_
   await_predecessors();
   for (int chunk = 0; chunk < kStages - 1; ++chunk) fetch(chunk);
   for (int chunk = 0; begin + chunk * kChunk < end; ++chunk) {
-    asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
+    await_copies<kStages - 2>();
     __syncthreads();
     fetch(chunk + kStages - 1);
 #pragma unroll
