@@ -96,25 +96,6 @@ class Twins {
   std::map<const Value*, Origin> origins_;
 };
 
-/// Copies nodes from one graph to another.
-struct Copier {
-  Graph graph;
-  std::map<const Value*, const Value*> copies;
-
-  Expr operator[](const Value* original) {
-    if (!copies.contains(original)) copies[original] = graph.constant(original->constant.value());
-    return {graph, copies[original]};
-  }
-
-  void add(const Node& node) {
-    Values inputs;
-    for (const Value* input : node.inputs) inputs.push_back((*this)[input]);
-    graph.set_name(node.name);
-    const Values results = graph.add_node(node.op, inputs);
-    for (size_t i = 0; i < results.size(); ++i) copies[node.outputs[i]] = results[i];
-  }
-};
-
 Expr converted_frame(Graph& graph, const Recipe& recipe, const Size& frame) {
   const Size size = recipe.input_size(frame);
   const Size canvas = recipe.stretches() ? size : frame;
@@ -159,7 +140,7 @@ Stages cut_into_stages(const Model& model, const Recipe& recipe, const Size& fra
 
   Values outputs;
   for (const auto& [kind, values] : crossing) {
-    const Expr feature = features[twins.first_of(kind)];
+    const Expr feature(features.graph, features[twins.first_of(kind)]);
     outputs.push_back(is_image(feature, whole) ? feature.move_axis(1, 3) : feature);
   }
   features.graph.set_outputs(outputs);

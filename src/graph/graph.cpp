@@ -132,24 +132,28 @@ void Graph::reorder(const std::vector<const Node*>& wish) {
 }
 
 Graph Graph::extract(const Values& inputs, const std::vector<const Node*>& nodes, const Values& outputs) const {
-  Graph part;
-  std::unordered_map<const Value*, const Value*> copies;
-  const auto copies_of = [&](const Values& originals) {
-    Values result;
-    for (const Value* original : originals) {
-      if (!copies.contains(original)) copies[original] = part.constant(original->constant.value());
-      result.push_back(copies[original]);
-    }
-    return result;
-  };
-  for (const Value* input : inputs) copies[input] = part.input(*input);
-  for (const Node* node : nodes) {
-    part.set_name(node->name);
-    const Values results = part.add_node(node->op, copies_of(node->inputs));
-    for (size_t i = 0; i < results.size(); ++i) copies[node->outputs[i]] = results[i];
-  }
-  part.set_outputs(copies_of(outputs));
-  return part;
+  Copier part;
+  for (const Value* input : inputs) part.copies[input] = part.graph.input(*input);
+  for (const Node* node : nodes) part.add(*node);
+  part.graph.set_outputs(part[outputs]);
+  return std::move(part.graph);
+}
+
+const Value* Copier::operator[](const Value* original) {
+  if (!copies.contains(original)) copies[original] = graph.constant(original->constant.value());
+  return copies[original];
+}
+
+Values Copier::operator[](const Values& originals) {
+  Values result;
+  for (const Value* original : originals) result.push_back((*this)[original]);
+  return result;
+}
+
+void Copier::add(const Node& node) {
+  graph.set_name(node.name);
+  const Values results = graph.add_node(node.op, (*this)[node.inputs]);
+  for (size_t i = 0; i < results.size(); ++i) copies[node.outputs[i]] = results[i];
 }
 
 void Graph::verify() const {

@@ -119,6 +119,16 @@ class Graph {
   std::string name_;
 };
 
+/// Copies nodes from other graphs into its own. Constants follow by themselves; other operands must be in `copies`.
+struct Copier {
+  Graph graph;
+  std::unordered_map<const Value*, const Value*> copies;
+
+  const Value* operator[](const Value* original);
+  Values operator[](const Values& originals);
+  void add(const Node& node);
+};
+
 /// A line per node, for people.
 std::string to_string(const Graph& graph);
 

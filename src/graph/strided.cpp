@@ -103,22 +103,28 @@ int64_t position_of(std::span<const int64_t> index, const Strided& layout) {
   return std::inner_product(index.begin(), index.end(), layout.strides.begin(), layout.offset);
 }
 
+StridedCopy::StridedCopy(const Strided& source, const Strided& target, size_t element_size)
+    : sides_{target, source}, size_(static_cast<int64_t>(element_size)) {
+  if (element_count(target.shape) > 0) coalesce(sides_);
+}
+
+void StridedCopy::operator()(const std::byte* from, std::byte* to) const {
+  if (element_count(sides_[0].shape) > 0) copy(0, from + sides_[1].offset * size_, to + sides_[0].offset * size_);
+}
+
+void StridedCopy::copy(size_t axis, const std::byte* from, std::byte* to) const {
+  const auto& [write, read] = sides_;
+  if (axis + 1 == write.shape.size()) {
+    const auto row = size_ == 1 ? copy_row<1> : size_ == 2 ? copy_row<2> : size_ == 4 ? copy_row<4> : copy_row<8>;
+    return row(from, read.strides[axis], to, write.strides[axis], write.shape[axis]);
+  }
+  for (int64_t i = 0; i < write.shape[axis]; ++i)
+    copy(axis + 1, from + i * read.strides[axis] * size_, to + i * write.strides[axis] * size_);
+}
+
 void copy_elements(const std::byte* from, const Strided& source, std::byte* to, const Strided& target,
                    size_t element_size) {
-  if (element_count(target.shape) == 0) return;
-  std::array layouts{target, source};
-  coalesce(layouts);
-  const Strided& write = layouts[0];
-  const Strided& read = layouts[1];
-  const auto copy = element_size == 1   ? copy_row<1>
-                    : element_size == 2 ? copy_row<2>
-                    : element_size == 4 ? copy_row<4>
-                                        : copy_row<8>;
-  const auto bytes = static_cast<int64_t>(element_size);
-  for_each_index(Shape(write.shape.begin(), write.shape.end() - 1), [&](const auto& row) {
-    copy(from + position_of(row, read) * bytes, read.strides.back(), to + position_of(row, write) * bytes,
-         write.strides.back(), write.shape.back());
-  });
+  StridedCopy(source, target, element_size)(from, to);
 }
 
 Tensor gather_elements(const Tensor& tensor, const Strided& layout) {

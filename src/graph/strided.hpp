@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -51,7 +52,20 @@ void for_each_index(const Shape& shape, Visit&& visit) {
 
 int64_t position_of(std::span<const int64_t> index, const Strided& layout);
 
-/// The plain copy between two layouts of one shape.
+/// The plain copy between two layouts of one shape. Running it allocates nothing.
+class StridedCopy {
+ public:
+  StridedCopy(const Strided& source, const Strided& target, size_t element_size);
+  void operator()(const std::byte* from, std::byte* to) const;
+
+ private:
+  void copy(size_t axis, const std::byte* from, std::byte* to) const;
+
+  std::array<Strided, 2> sides_;  ///< The target, then the source.
+  int64_t size_;
+};
+
+/// The same, once.
 void copy_elements(const std::byte* from, const Strided& source, std::byte* to, const Strided& target,
                    size_t element_size);
 

@@ -111,11 +111,6 @@ bool is_quantised(const Model::Body& body) {
 }
 
 Model to_int8(const Model& model, const Calibration& calibration, int threads, const Int8Rules& rules) {
-  const auto is_narrow = [](const auto& entry) {
-    return entry.second.type() == DataType::Float16 || entry.second.type() == DataType::BFloat16;
-  };
-  require(std::ranges::none_of(model.body.constants, is_narrow),
-          "a model stored in 16 bits cannot be quantised; start from its float32 export");
   const std::vector<Tensor> first = calibration.inputs(0);
   Types inputs(first.size());
   std::ranges::transform(first, inputs.begin(), type_of);

@@ -92,33 +92,23 @@ std::optional<Transpose> crossing_of(const Value* value) {
   return Transpose{order};
 }
 
-/// `part` with its inputs and outputs as they cross. `inputs` and `outputs` are what they are in the whole graph.
-Graph with_channels_last(const Graph& part, const Values& inputs, const Values& outputs) {
-  Graph turned;
-  std::unordered_map<const Value*, const Value*> copies;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Value* input = part.inputs()[i];
-    const std::optional<Transpose> turn = crossing_of(inputs[i]);
-    copies[input] = turn ? turned.add(turn->inverse(), {turned.input(turn->infer({*input})[0])}) : turned.input(*input);
+/// As Graph::extract(), with the inputs and outputs as they cross.
+Graph extract_channels_last(const Values& inputs, const std::vector<const Node*>& nodes, const Values& outputs) {
+  Copier copier;
+  Graph& part = copier.graph;
+  for (const Value* input : inputs) {
+    const std::optional<Transpose> turn = crossing_of(input);
+    copier.copies[input] =
+        turn ? part.add(turn->inverse(), {part.input(turn->infer({*input})[0])}) : part.input(*input);
   }
-  const auto copy_of = [&](const Value* value) {
-    return value->constant ? turned.constant(*value->constant) : copies.at(value);
-  };
-  for (const Node* node : part.nodes()) {
-    Values operands(node->inputs.size());
-    std::ranges::transform(node->inputs, operands.begin(), copy_of);
-    turned.set_name(node->name);
-    const Values results = turned.add_node(node->op, operands);
-    for (size_t i = 0; i < results.size(); ++i) copies[node->outputs[i]] = results[i];
-  }
+  for (const Node* node : nodes) copier.add(*node);
   Values results;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Value* output = copy_of(part.outputs()[i]);
-    const std::optional<Transpose> turn = crossing_of(outputs[i]);
-    results.push_back(turn ? turned.add(*turn, {output}) : output);
+  for (const Value* output : outputs) {
+    const std::optional<Transpose> turn = crossing_of(output);
+    results.push_back(turn ? part.add(*turn, {copier[output]}) : copier[output]);
   }
-  turned.set_outputs(results);
-  return turned;
+  part.set_outputs(results);
+  return std::move(part);
 }
 
 struct Turn {
@@ -157,8 +147,8 @@ Partitioning cut(const Graph& graph, const Backends& backends, bool has_coproces
       }
     }
     for (size_t i = 0; i < outputs.size(); ++i) sources[outputs[i]] = {result.parts.size(), i};
-    part.graph = graph.extract(inputs, members.nodes, outputs);
-    if (has_coprocessor) part.graph = with_channels_last(part.graph, inputs, outputs);
+    part.graph = has_coprocessor ? extract_channels_last(inputs, members.nodes, outputs)
+                                 : graph.extract(inputs, members.nodes, outputs);
     result.parts.push_back(std::move(part));
   }
   for (const Value* output : graph.outputs()) result.outputs.push_back(sources.at(output));

@@ -25,7 +25,7 @@ class FpgaBackend final : public Backend {
       : device_(std::move(device)),
         driver_(Driver::open(device_, inference_designs(), options)),
         machine_{Geometry::of(driver_->design().identity, driver_->design().bus),
-                 options.ddr_gb_per_s * 1e3 / driver_->design().clock_mhz, static_cast<double>(options.ddr_latency)},
+                 options.bytes_per_cycle(driver_->design()), static_cast<double>(options.ddr_latency)},
         savings_(savings) {}
 
   [[nodiscard]] std::string_view name() const override { return device_; }

@@ -38,40 +38,21 @@ class CoreLayoutRules final : public LayoutRules {
 class HostCopy {
  public:
   HostCopy(const Step& step, std::span<const Buffer> buffers)
-      : sides_{step.writes[0], step.reads[0]},
+      : copy_(step.reads[0], step.writes[0], size_of(step.writes[0].type)),
         target_{buffers[step.writes[0].buffer].offset, buffers[step.writes[0].buffer].bytes},
-        source_{buffers[step.reads[0].buffer].offset, buffers[step.reads[0].buffer].bytes},
-        size_(static_cast<int64_t>(size_of(step.writes[0].type))) {
-    coalesce(sides_);
-  }
+        source_{buffers[step.reads[0].buffer].offset, buffers[step.reads[0].buffer].bytes} {}
 
   void run(const Block& data) const {
     data.invalidate(source_);
     data.invalidate(target_);
-    copy(0, data.data(source_) + sides_[1].offset * size_, data.data(target_) + sides_[0].offset * size_);
+    copy_(data.data(source_), data.data(target_));
     data.flush(target_);
   }
 
  private:
-  void copy(size_t axis, const std::byte* from, std::byte* to) const {
-    const int64_t from_step = sides_[1].strides[axis] * size_;
-    const int64_t to_step = sides_[0].strides[axis] * size_;
-    const bool innermost = axis + 1 == sides_[0].shape.size();
-    for (int64_t i = sides_[0].shape[axis]; i > 0; --i, from += from_step, to += to_step) {
-      if (!innermost) {
-        copy(axis + 1, from, to);
-      } else if (size_ == sizeof(float)) {
-        std::memcpy(to, from, sizeof(float));
-      } else {
-        for (int64_t byte = 0; byte < size_; ++byte) to[byte] = from[byte];
-      }
-    }
-  }
-
-  std::array<Strided, 2> sides_;
+  StridedCopy copy_;
   Range target_;
   Range source_;
-  int64_t size_;
 };
 
 /// Steps that follow one another on the core, for one start and one interrupt; or one step on the processor.

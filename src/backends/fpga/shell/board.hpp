@@ -74,6 +74,8 @@ struct BoardOptions {
   Mishap mishap = Mishap::None;
   std::filesystem::path root = "/";  ///< Where a real board's dev and sys are.
 
+  [[nodiscard]] double bytes_per_cycle(const Design& core) const { return ddr_gb_per_s * 1e3 / core.clock_mhz; }
+
   /// From the settings whose keys start with "fpga.". Those in `others` are the caller's; any further one is an error.
   static BoardOptions from(const std::map<std::string, std::string>& settings,
                            std::span<const std::string_view> others = {});

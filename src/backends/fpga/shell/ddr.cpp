@@ -90,7 +90,7 @@ Ddr::Ddr(const MasterPins& pins, CachedMemory& memory, const Design& design, con
     : pins_(pins),
       memory_(memory),
       bus_(design.bus),
-      bytes_per_cycle_(options.ddr_gb_per_s * 1e3 / design.clock_mhz),
+      bytes_per_cycle_(options.bytes_per_cycle(design)),
       latency_(options.ddr_latency),
       mishap_(options.mishap),
       stalling_(options.stall_seed != 0),

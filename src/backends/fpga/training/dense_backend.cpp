@@ -57,7 +57,10 @@ class DenseExecutor final : public Executor {
       outputs_.emplace_back(type.type, type.shape, place_of(buffer));
     }
     for (auto [step, network] : std::views::zip(schedule.steps, networks_)) {
-      if (step.is_copy()) continue;
+      if (step.is_copy()) {
+        copies_.try_emplace(&step, step.reads[0], step.writes[0], size_of(step.writes[0].type));
+        continue;
+      }
       network = std::make_unique<DenseNetwork>(driver, step.as<Perceptron>()->layers);
       for (size_t i = 1; i < step.reads.size(); ++i) {
         const Tensor values = gather_elements(schedule.buffers[step.reads[i].buffer].constant, step.reads[i]);
@@ -98,7 +101,7 @@ class DenseExecutor final : public Executor {
     const View& from = step.reads.front();
     const View& to = step.writes.front();
     if (network == nullptr) {
-      copy_elements(base_of(from), from, base_of(to), to, size_of(to.type));
+      copies_.at (&step)(base_of(from), base_of(to));
       return 0;
     }
     const auto row = [&](const View& view, int64_t index) {
@@ -113,6 +116,7 @@ class DenseExecutor final : public Executor {
   const Schedule& schedule_;
   std::vector<std::byte> arena_;
   std::vector<std::unique_ptr<DenseNetwork>> networks_;  ///< For each step; null for a copy.
+  std::map<const Step*, StridedCopy> copies_;
   std::vector<Tensor> outputs_;
 };
 
@@ -125,7 +129,7 @@ class DenseBackend final : public Backend {
   DenseBackend(std::string device, const BoardOptions& options)
       : device_(std::move(device)),
         driver_(open_core(device_, std::nullopt, options)),
-        bytes_per_cycle_(options.ddr_gb_per_s * 1e3 / driver_->design().clock_mhz) {}
+        bytes_per_cycle_(options.bytes_per_cycle(driver_->design())) {}
 
   [[nodiscard]] std::string_view name() const override { return device_; }
   [[nodiscard]] std::optional<Coprocessor> coprocessor() const override {
