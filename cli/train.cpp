@@ -16,6 +16,7 @@
 #include "model_options.hpp"
 #include "output.hpp"
 #include "report_files.hpp"
+#include "train/checkpoint.hpp"
 #include "train/flow/networks.hpp"
 #include "train/learner.hpp"
 #include "train/networks.hpp"
@@ -123,7 +124,7 @@ class Train final : public Command {
 
   static train::PwcOptions pwc_options(const BuildOptions& options) {
     Model holder;
-    for (const auto& [key, value] : options.settings) holder.metadata["tercel." + key] = value;
+    apply_settings(holder, options.settings);
     const auto is_on = [&](std::string_view key) {
       return choose(key, setting(holder, key).value_or("on"), {"off", "on"}) == 1;
     };
@@ -162,9 +163,7 @@ class Train final : public Command {
                  {.device = "reference", .precision = "fp32", .shapes = options.shapes, .settings = options.settings})
           .model();
     });
-    // What a checkpoint holds besides the model is not passed on.
-    std::erase_if(model.body.constants, [](const auto& entry) { return entry.first.starts_with("tercel.training"); });
-    model.metadata.erase("tercel.training");
+    train::strip_checkpoint(model);
     if (flow::is_flow_model(model)) return train::flow_task(std::move(model), task_);
     return (data::is_tub(data_.front()) ? train::driving_task : train::classification_task)(std::move(model), task_);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "base/text.hpp"
+#include "config.hpp"
 #include "train/task.hpp"
 
 namespace tercel::cli {
@@ -16,8 +16,8 @@ const std::vector<std::string> kSchedules{"cosine", "linear", "step", "constant"
 std::optional<double> number_option(std::string_view option, const std::string& text, double least, double most) {
   if (text.empty()) return std::nullopt;
   try {
-    const double number = parse_number(text);
-    require(number >= least && number <= most, "{} is not from {} to {}", number, least, most);
+    double number = 0;
+    store({.target = &number, .least = least, .most = most}, {text});
     return number;
   } catch (const Error& error) {
     throw UsageError(fmt::format("{}: {}", option, error.what()));

@@ -12,7 +12,6 @@
 namespace tercel {
 namespace {
 
-constexpr std::string_view kSettingPrefix = "tercel.";
 constexpr std::string_view kHintPrefix = "tercel.tuning.";
 
 void apply_shapes(std::vector<TensorInfo>& inputs, const std::map<std::string, Shape>& shapes) {
@@ -51,7 +50,7 @@ Engine::State::State(Model model, const BuildOptions& options) : hints_(std::mak
   check_operators(model.body);
   apply_shapes(model.body.inputs, options.shapes);
   infer_outputs(model.body, !options.shapes.empty());
-  for (const auto& [key, value] : options.settings) model.metadata[std::string(kSettingPrefix) + key] = value;
+  apply_settings(model, options.settings);
   for (const auto& [key, value] : model.metadata) {
     if (key.starts_with(kHintPrefix)) hints_->set(key.substr(kHintPrefix.size()), value);
   }
@@ -66,7 +65,7 @@ Engine::State::State(Model model, const BuildOptions& options) : hints_(std::mak
 
 Model Engine::State::model_to_save() const {
   Model model = *model_;
-  model.metadata[std::string(kSettingPrefix) + "precision"] = options_.precision;
+  apply_settings(model, {{"precision", options_.precision}});
   for (const auto& [key, choice] : hints_->all()) model.metadata[std::string(kHintPrefix) + key] = choice;
   return model;
 }

@@ -6,6 +6,11 @@
 #include "base/text.hpp"
 
 namespace tercel {
+namespace {
+
+std::string setting_key(std::string_view key) { return fmt::format("tercel.{}", key); }
+
+}  // namespace
 
 std::optional<std::string> metadata(const Model& model, std::string_view key) {
   const auto found = model.metadata.find(key);
@@ -13,7 +18,11 @@ std::optional<std::string> metadata(const Model& model, std::string_view key) {
 }
 
 std::optional<std::string> setting(const Model& model, std::string_view key) {
-  return metadata(model, fmt::format("tercel.{}", key));
+  return metadata(model, setting_key(key));
+}
+
+void apply_settings(Model& model, const std::map<std::string, std::string>& settings) {
+  for (const auto& [key, value] : settings) model.metadata[setting_key(key)] = value;
 }
 
 float number_setting(const Model& model, std::string_view key, float usual, float least, float most) {

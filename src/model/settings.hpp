@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,8 +14,10 @@ namespace tercel {
 std::optional<std::string> metadata(const Model& model, std::string_view key);
 /// What the user set for `key`.
 std::optional<std::string> setting(const Model& model, std::string_view key);
+/// Stores the user's settings in the model, over those that it has.
+void apply_settings(Model& model, const std::map<std::string, std::string>& settings);
 
-/// The same, for a number within bounds.
+/// A setting that is a number within bounds.
 float number_setting(const Model& model, std::string_view key, float usual, float least, float most);
 
 /// The place of `value` among `choices`. Throws, listing them, if it has none.

@@ -4,5 +4,5 @@ tercel_library(train
           slopes.cpp trainer.cpp validator.cpp
           flow/augment.cpp flow/networks.cpp flow/scenes.cpp flow/task.cpp flow/textures.cpp
   PUBLIC tercel_flow
-  PRIVATE tercel_data tercel_formats tercel_fpga tercel_fpga_training tercel_media)
+  PRIVATE tercel_cpu_compute tercel_data tercel_formats tercel_fpga tercel_fpga_training tercel_media)
 set_source_files_properties(frames.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -65,4 +65,9 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   });
 }
 
+void strip_checkpoint(Model& model) {
+  std::erase_if(model.body.constants, [](const auto& entry) { return entry.first.starts_with(kIdentity); });
+  model.metadata.erase(std::string(kIdentity));
+}
+
 }  // namespace tercel::train

@@ -38,5 +38,7 @@ struct Checkpoint {
 /// An engine file of `model`, with the rest among its constants. Written atomically.
 void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint, Model model);
 Checkpoint read_checkpoint(const std::filesystem::path& path);
+/// Removes what a checkpoint holds besides its model.
+void strip_checkpoint(Model& model);
 
 }  // namespace tercel::train

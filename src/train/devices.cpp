@@ -1,11 +1,12 @@
 #include "engine/devices.hpp"
 
 #include <algorithm>
-#include <thread>
 
+#include "backends/cpu/machine.hpp"
 #include "backends/fpga/inference/fpga_backend.hpp"
 #include "base/fail.hpp"
 #include "base/log.hpp"
+#include "model/settings.hpp"
 #include "train/fpga_learner.hpp"
 
 namespace tercel::train {
@@ -37,7 +38,7 @@ Device open_for_training(const Lesson& lesson, const BuildOptions& given) {
   if (options.precision.empty() || (options.precision == "half" && !gpu)) options.precision = "fp32";
 
   Model with_settings = lesson.task.model();
-  for (const auto& [key, value] : options.settings) with_settings.metadata["tercel." + key] = value;
+  apply_settings(with_settings, options.settings);
   const std::optional<Emulation> emulation = Emulation::requested(options.precision, with_settings);
   if (is_fpga(options.device)) {
     require(emulation || options.precision == "fp32",
@@ -47,7 +48,7 @@ Device open_for_training(const Lesson& lesson, const BuildOptions& given) {
   Device device{.target = {open_device(options, std::make_shared<TuningHints>()), emulation}};
   device.learner = make_graph_learner(lesson, device.target, options.precision == "half");
   constexpr int kMostLoaders = 8;
-  const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::thread::hardware_concurrency());
+  const int threads = cpu::Machine::detect(options.threads).threads;
   device.loaders = std::clamp(gpu ? threads - 1 : threads / 8, 1, kMostLoaders);
   return device;
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstring>
 #include <numeric>
@@ -11,6 +10,7 @@
 #include "standard/as_model.hpp"
 #include "train/differentiate.hpp"
 #include "train/learner.hpp"
+#include "train/loader.hpp"
 
 namespace tercel::train {
 namespace {
@@ -112,10 +112,7 @@ class GraphLearner final : public Learner {
     state_size_ = graph.outputs().size() - 1;
     stepper_ = stepping != nullptr ? stepping->make_stepper(std::move(graph))
                                    : std::make_unique<HostStepper>(graph, backends_);
-    for (Tensor& numbers : numbers_) {
-      const std::shared_ptr<uint8_t[]> memory = device.allocate(sizeof(StepNumbers));
-      numbers = Tensor(DataType::Float32, {kStepNumbers}, memory.get(), memory);
-    }
+    numbers_ = allocate_batch(Types(2, {DataType::Float32, {kStepNumbers}}), device);
   }
 
   void step(std::span<const Tensor> batch, const StepNumbers& numbers) override {
@@ -155,7 +152,7 @@ class GraphLearner final : public Learner {
   }
 
   Backends backends_;
-  std::array<Tensor, 2> numbers_;
+  std::vector<Tensor> numbers_;
   std::vector<Tensor> inputs_;
   std::unique_ptr<Stepper> stepper_;
   size_t state_size_ = 0;
