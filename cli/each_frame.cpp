@@ -8,11 +8,6 @@
 #include "output.hpp"
 
 namespace tercel::cli {
-namespace {
-
-using Kind = media::Source::Kind;
-
-}  // namespace
 
 Option inputs_option(std::vector<std::string>& inputs) {
   return {"INPUT", &inputs, "Images, folders, videos, a camera's number or a stream's address", "", true};
@@ -21,19 +16,15 @@ Option inputs_option(std::vector<std::string>& inputs) {
 bool for_each_frame(const std::vector<media::Source>& sources, const std::function<void(media::Frame&)>& use) {
   catch_interruptions();
   media::FrameReader reader(sources);
-  const auto is_image = [](const media::Source& source) { return source.kind == Kind::Image; };
-  Progress images("images", std::ranges::count_if(sources, is_image));
+  Progress images("images", std::ranges::count_if(sources, &media::Source::is_image));
   Progress frames("frames", 0);
   bool all_read = true;
-  const auto is_live = [](const media::Source& source) {
-    return source.kind == Kind::Camera || source.kind == Kind::Stream;
-  };
-  const bool may_stall = std::ranges::all_of(sources, is_live);
+  const bool may_stall = std::ranges::all_of(sources, &media::Source::is_live);
   while (std::optional<media::Frame> frame = reader.next(may_stall ? was_interrupted : nullptr)) {
     const media::Source& source = sources[frame->source];
     if (was_interrupted()) {
       // That is the way to end a live source.
-      if (is_live(source)) break;
+      if (source.is_live()) break;
       log::write(log::Level::Error, "interrupted at " + source.name);
       return false;
     }
@@ -44,7 +35,7 @@ bool for_each_frame(const std::vector<media::Source>& sources, const std::functi
     }
     if (frame->index == 0) frames = Progress("frames", frame->count);
     use(*frame);
-    (is_image(source) ? images : frames).advance();
+    (source.is_image() ? images : frames).advance();
   }
   return all_read;
 }
@@ -57,7 +48,7 @@ std::string describe_frame(const media::Source& source, const media::Frame& fram
                        join(items, ","));
   }
   return fmt::format("{}{}\n  {}\n", report::to_text(source.name),
-                     source.kind == Kind::Image ? "" : fmt::format(", frame {}", frame.index),
+                     source.is_image() ? "" : fmt::format(", frame {}", frame.index),
                      items.empty() ? "nothing found" : join(items, "\n  "));
 }
 

@@ -41,8 +41,7 @@ class Flow final : public Command {
 
   void run() override {
     const std::vector<media::Source> sources = media::list_sources(inputs_);
-    const bool stills = std::ranges::all_of(
-        sources, [](const media::Source& source) { return source.kind == media::Source::Kind::Image; });
+    const bool stills = std::ranges::all_of(sources, &media::Source::is_image);
     if (stills ? sources.size() < 2 : sources.size() > 1)
       throw UsageError("flow takes two or more images, or one video");
     choose_output(stills && sources.size() == 2);

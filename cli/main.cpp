@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "command.hpp"
 #include "config.hpp"
+#include "media/sources.hpp"
 
 namespace tercel::cli {
 namespace {
@@ -134,6 +135,12 @@ void run(int count, char** arguments) {
   (*chosen)->run(config);
 }
 
+/// An address in the wrong place is quoted as a file's name or an option's value.
+std::string message_of(const std::exception& error) {
+  const std::string_view text = error.what();
+  return text.contains("://") ? media::without_secrets(text) : std::string(text);
+}
+
 }  // namespace
 }  // namespace tercel::cli
 
@@ -143,12 +150,12 @@ int main(int count, char** arguments) {
     cli::run(count, arguments);
     return 0;
   } catch (const cli::UsageError& error) {
-    log::write(log::Level::Error, std::string(error.what()) + " (see --help)");
+    log::write(log::Level::Error, cli::message_of(error) + " (see --help)");
     return cli::kWrongCall;
   } catch (const cli::ReportedFailure&) {
     return cli::kFailure;
   } catch (const std::exception& error) {
-    log::write(log::Level::Error, error.what());
+    log::write(log::Level::Error, cli::message_of(error));
     return cli::kFailure;
   }
 }

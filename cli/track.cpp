@@ -10,6 +10,7 @@
 #include "interruptions.hpp"
 #include "media/sources.hpp"
 #include "output.hpp"
+#include "perception/line_file.hpp"
 #include "track_options.hpp"
 
 namespace tercel::cli {
@@ -57,8 +58,7 @@ std::vector<Part> configured(std::string_view key, const Part& common, const std
 }
 
 bool is_images(const std::string& input) {
-  return std::ranges::any_of(media::list_sources({input}),
-                             [](const media::Source& source) { return source.kind == media::Source::Kind::Image; });
+  return std::ranges::any_of(media::list_sources({input}), &media::Source::is_image);
 }
 
 class TrackCommand final : public Command {
@@ -85,22 +85,6 @@ class TrackCommand final : public Command {
   }
 
   void run() override {
-    // An address in the wrong place would be quoted as a file's name.
-    const auto told = [](const std::exception& error) {
-      const std::string_view text = error.what();
-      return text.contains("://") ? media::without_secrets(text) : std::string(text);
-    };
-    try {
-      track();
-    } catch (const UsageError& error) {
-      throw UsageError(told(error));
-    } catch (const std::runtime_error& error) {
-      throw Error(told(error));
-    }
-  }
-
- private:
-  void track() {
     // Without a MODEL to give, the first word is an INPUT.
     if (!model_.path().empty() && (!model_.detections().empty() || !models_.empty())) {
       camera_.inputs.insert(camera_.inputs.begin(), model_.path());
@@ -130,6 +114,7 @@ class TrackCommand final : public Command {
     if (!health.complete) throw ReportedFailure();
   }
 
+ private:
   [[nodiscard]] std::vector<TrackedModel> all_models() const {
     if (models_.empty()) return {model_};
     std::vector<TrackedModel> models = configured("models", model_, models_);
@@ -163,6 +148,7 @@ class TrackCommand final : public Command {
     inputs.append_range(PerceptionLoop::inputs_of(loop_));
     protect_inputs(files, inputs);
     for (const fs::path& file : files) make_folder(file.parent_path());
+    if (!health_file_.empty()) perception::check_writable(health_file_);
   }
 
   TrackedModel model_;

@@ -63,4 +63,8 @@ double parse_number(std::string_view text) {
   return value;
 }
 
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 }  // namespace tercel

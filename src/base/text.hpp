@@ -37,4 +37,7 @@ std::string join(const Strings& parts, std::string_view separator) {
 /// Throws unless all of `text` is a finite number.
 double parse_number(std::string_view text);
 
+/// Whether it is one digit or more, and nothing else.
+bool is_digits(std::string_view text);
+
 }  // namespace tercel

@@ -15,8 +15,6 @@ using Kind = Source::Kind;
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool is_number(std::string_view text) { return !text.empty() && text.find_first_not_of("0123456789") == kNowhere; }
-
 bool is_pipeline(std::string_view input) { return input.contains(" !") || input.contains("! "); }
 
 /// Such as frames/%06d.jpg.
@@ -45,7 +43,7 @@ Source pipe_source(const std::string& input) {
 }
 
 Source source_beyond_files(const std::string& input) {
-  if (is_number(input)) return {"/dev/video" + input, Kind::Camera};
+  if (is_digits(input)) return {"/dev/video" + input, Kind::Camera};
   if (is_pipeline(input)) {
     const std::vector<std::string_view> words = split(input, " !");
     return {words.empty() ? input : without_secrets(words.front()) + " ! ...", Kind::Stream, input};
@@ -138,7 +136,8 @@ std::string without_secrets(std::string_view text) {
   // Makers name their passwords as they like. Only a short number, such as a channel's, is surely none.
   for (size_t equals = shown.find('='); equals != kNowhere; equals = shown.find('=', equals + 1)) {
     const std::string_view value = std::string_view(shown).substr(equals + 1, shown.find('&', equals) - equals - 1);
-    if (value.size() > 2 || !is_number(value)) return shown.substr(0, equals) + "=***";
+    if (value.starts_with("***: ")) break;  // A source's name, hidden already, and what is wrong with it.
+    if (value.size() > 2 || !is_digits(value)) return shown.substr(0, equals) + "=***";
   }
   return shown;
 }

@@ -17,6 +17,9 @@ struct Source {
   std::string name;  ///< A path; for a stream, as much of its address as may be shown.
   Kind kind = Kind::Image;
   std::string address;  ///< A stream's address, GStreamer pipeline or named pipe. It may hold a password.
+
+  [[nodiscard]] bool is_image() const { return kind == Kind::Image; }
+  [[nodiscard]] bool is_live() const { return kind == Kind::Camera || kind == Kind::Stream; }
 };
 
 bool has_video_extension(const std::filesystem::path& path);

@@ -25,8 +25,6 @@ class BlankFrames final : public media::VideoReader {
   int64_t left_;
 };
 
-bool is_image(const media::Source& source) { return source.kind == Kind::Image; }
-
 }  // namespace
 
 std::vector<media::Source> sources_of(const std::vector<std::string>& inputs) {
@@ -34,12 +32,13 @@ std::vector<media::Source> sources_of(const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     std::vector<media::Source> listed = media::list_sources({input});
     // A folder of frames may also hold the video that was drawn from them.
-    if (std::ranges::any_of(listed, is_image)) std::erase_if(listed, std::not_fn(is_image));
+    if (std::ranges::any_of(listed, &media::Source::is_image))
+      std::erase_if(listed, std::not_fn(&media::Source::is_image));
     std::ranges::sort(listed,
                       [](const auto& a, const auto& b) { return ::strverscmp(a.name.c_str(), b.name.c_str()) < 0; });
     sources.append_range(listed);
   }
-  require(sources.size() == 1 || std::ranges::all_of(sources, is_image),
+  require(sources.size() == 1 || std::ranges::all_of(sources, &media::Source::is_image),
           "a camera's source is one video, device or stream, or else images");
   return sources;
 }
@@ -53,10 +52,10 @@ Feed::Feed(Options options, Inbox& inbox, Journal& journal)
   if (!sources_.empty()) {
     const media::Source& first = sources_.front();
     name_ = sources_.size() > 1 ? options_.inputs.front() : first.name;
-    live_ = first.kind == Kind::Camera || first.kind == Kind::Stream;
+    live_ = first.is_live();
     can_stall_ = live_ || fs::is_fifo(first.name);
-    require(!is_image(first) || fs::exists(first.name), "{}: No such file or directory", first.name);
-    if (!is_image(first)) within(name_, media::opencv);
+    require(!first.is_image() || fs::exists(first.name), "{}: No such file or directory", first.name);
+    if (!first.is_image()) within(name_, media::opencv);
   }
   state.live = live_ = options_.live.value_or(live_);
 }
@@ -74,7 +73,7 @@ Shot Feed::take() {
 
 std::unique_ptr<media::VideoReader> Feed::open(const std::stop_token& stop) const {
   if (sources_.empty()) return std::make_unique<BlankFrames>(options_.blank_frames);
-  if (is_image(sources_.front())) return media::open_images(sources_);
+  if (sources_.front().is_image()) return media::open_images(sources_);
   // Reopening costs a source a second or so, and a short stall may pass by itself.
   const auto patience = std::chrono::ceil<std::chrono::milliseconds>(duration_of(std::max(2.0, 2 * options_.timeout)));
   return media::open_video(sources_.front(), {stop, patience, options_.live});

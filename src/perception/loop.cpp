@@ -7,6 +7,7 @@
 #include "perception/load.hpp"
 #include "perception/messages.hpp"
 #include "perception/publisher.hpp"
+#include "perception/region.hpp"
 #include "tercel/perception_loop.hpp"
 
 namespace tercel {
@@ -39,6 +40,7 @@ void check(const LoopCamera& camera) {
   require(camera.frame_rate == 0 || (camera.frame_rate >= 1e-3 && camera.frame_rate <= 1e6),
           "the frame rate is from 0.001 to 1000000");
   require(!camera.name.contains('/'), "a camera's name goes into file names, so it has no slash");
+  if (camera.source.empty()) Region(camera.scene.region).check_needs_no_frames();
 }
 
 LoopOptions checked(LoopOptions options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "perception/clock.hpp"
 #include "perception/detection_file.hpp"
 #include "perception/region.hpp"
@@ -16,9 +17,7 @@ const std::vector<std::string>& labels_of(const PerceptionModel& model) {
   return model.detector ? model.detector->labels() : model.labels;
 }
 
-bool is_class_number(const std::string& name) {
-  return !name.empty() && name.size() < 7 && name.find_first_not_of("0123456789") == std::string::npos;
-}
+bool is_class_number(const std::string& name) { return name.size() < 7 && is_digits(name); }
 
 /// Whether the model may give this label.
 bool knows(const PerceptionModel& model, const std::string& label) {

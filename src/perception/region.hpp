@@ -27,14 +27,16 @@ class Region {
     for (size_t at = 0; at < numbers.size(); at += 2) corners_.push_back({numbers[at], numbers[at + 1]});
   }
 
+  void check_needs_no_frames() const {
+    require(!in_shares_, "a region in shares of the frame needs frames; give it in pixels");
+  }
+
   /// Whether the box stands in it. That is so if a ray from its foot crosses the outline an odd number of times.
   [[nodiscard]] bool holds(const Rect& box, int frame_width, int frame_height) const {
     if (corners_.empty()) return true;
     Point foot{box.left + box.width / 2.0, box.top + box.height - 0.5};
-    if (in_shares_) {
-      if (frame_width == 0) fail("a region in shares of the frame needs frames; give it in pixels");
-      foot = {foot.x / frame_width, foot.y / frame_height};
-    }
+    if (frame_width == 0) check_needs_no_frames();
+    if (in_shares_) foot = {foot.x / frame_width, foot.y / frame_height};
     bool inside = false;
     Point a = corners_.back();
     for (const Point& b : corners_) {

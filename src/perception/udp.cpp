@@ -4,6 +4,7 @@
 #include <asio/ip/udp.hpp>
 
 #include "base/fail.hpp"
+#include "base/text.hpp"
 
 namespace tercel::perception {
 
@@ -21,7 +22,7 @@ UdpSender::UdpSender(const std::string& address) : state_(std::make_unique<State
   const std::string port = address.substr(colon + 1);
   std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const bool number = !port.empty() && port.size() <= 5 && port.find_first_not_of("0123456789") == std::string::npos;
+  const bool number = port.size() <= 5 && is_digits(port);
   require(number && std::stoi(port) > 0 && std::stoi(port) <= UINT16_MAX,
           "UDP: `{}` is not a PORT from 1 to 65535, or HOST:PORT", address);
   try {

@@ -80,6 +80,26 @@ def test_errors_quote_no_password(tercel, model, tmp_path, arguments):
     assert "error" in process.stderr and cameras.PASSWORD not in process.stdout + process.stderr
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("track model.onnx --source={address}", 2),
+        ("track model.onnx video.mp4 --limit {address}", 2),
+        ("track --config {address}", 1),
+        ("detect {address} model.onnx", 1),
+    ],
+)
+def test_a_misplaced_address_shows_no_password(tercel, arguments, status):
+    words = arguments.format(address=f"nonsense://admin:{cameras.PASSWORD}@127.0.0.1/live").split()
+    process = tercel(*words, status=status)
+    assert "error" in process.stderr and cameras.PASSWORD not in process.stdout + process.stderr
+
+
+def test_hiding_a_password_keeps_the_cause(tercel, model):
+    message = tercel.error("detect", model, f"nonsense://127.0.0.1/live?key={cameras.PASSWORD}")
+    assert "key=***: " in message and cameras.PASSWORD not in message
+
+
 def test_named_pipe_that_stalls_and_gets_a_new_writer(tercel, model, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with scenes.Running(tercel, model, tmp_path / "pipe", "--timeout", 0.2) as run:

@@ -172,6 +172,17 @@ def test_bad_detections_leave_the_old_output(tercel, tmp_path, text, cause):
 
 
 @pytest.mark.parametrize(
+    ("option", "value", "cause"), [("--roi", "0,0.4,1,0.6", "needs frames"), ("--health", "dir", "dir")]
+)
+def test_a_wrong_option_leaves_the_old_output(tercel, tmp_path, option, value, cause):
+    (tmp_path / "det.txt").write_text("".join(f"{frame},-1,10,10,20,40,0.9,-1,-1,-1\n" for frame in range(1, 20)))
+    (tmp_path / "out.txt").write_text("old")
+    (tmp_path / "dir").mkdir()
+    process = tercel("track", "--detections", "det.txt", "-o", "out.txt", option, value, status=1, cwd=tmp_path)
+    assert cause in process.stderr and (tmp_path / "out.txt").read_text() == "old"
+
+
+@pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
         ("", 2, "MODEL"),
